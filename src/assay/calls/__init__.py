@@ -1,0 +1,1 @@
+"""Calls to models and services: sending, limiting, retrying and reading."""

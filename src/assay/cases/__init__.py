@@ -1,0 +1,1 @@
+"""Cases, and the versioned sets that hold them."""

@@ -1,0 +1,1 @@
+"""Baselines, and paired comparison of two sets of results."""

@@ -1,0 +1,1 @@
+"""The record as an auditor sees it: archive, verification and purges."""

@@ -1,0 +1,1 @@
+"""What comes back from production: logs, feedback and workflow figures."""

@@ -1,0 +1,1 @@
+"""Where people label answers."""

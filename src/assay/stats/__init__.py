@@ -1,0 +1,1 @@
+"""Statistical methods, free of any knowledge of evals or stores."""

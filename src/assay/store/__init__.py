@@ -1,0 +1,1 @@
+"""Parquet tables on a local folder or S3."""

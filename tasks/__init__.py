@@ -1,0 +1,1 @@
+"""Prefect tasks: thin wrappers of the library that own retries and timeouts."""
