@@ -1,0 +1,112 @@
+"""Has a rate fallen? A self-starting CUSUM, which learns the normal level from the runs themselves."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from assay.stats.repeats import Counts
+
+SLACK = 1.0
+ALARM_ABOVE = 4.0
+RUNS_FOR_SPREAD = 5
+WIDEST_RECOVERY = 3.0
+
+
+class RunRate(NamedTuple):
+    rate: float
+    rerun_noise: float | None
+    results: int
+
+
+class Step(NamedTuple):
+    """One run as the detector saw it. A run that could not be judged has z = 0 and no alarm."""
+
+    z: float
+    """Standard deviations below the reference: a drop is positive."""
+    s: float
+    alarm: bool
+    reference: float | None
+    """The mean of the earlier runs that count as normal; None for the first run."""
+    judged: bool
+
+
+def rerun_noise(totals: Counts, trials: Counts) -> float | None:
+    """The standard deviation of a run's rate if the same cases ran again. None unless some case was repeated.
+
+    `totals` holds each case's sum of scores. For scores between 0 and 1 the figure is an upper bound.
+    """
+    repeated = trials > 1
+    if not repeated.any():
+        return None
+    sizes = trials[repeated].astype(float)
+    means = totals[repeated].astype(float) / sizes
+    variances = np.maximum(means * (1 - means), 0) * sizes / (sizes - 1)
+    # A case left with one trial is taken to vary like the others.
+    singles = int((trials == 1).sum())
+    return math.sqrt((variances / sizes).sum() + singles * variances.mean()) / (len(sizes) + singles)
+
+
+def cusum(history: Sequence[RunRate]) -> list[Step]:
+    """Judge each run, oldest first, by the runs before it.
+
+    Runs in alarm, and those that built up to it, stay out of the reference, so a lasting drop doesn't become
+    the new normal. An alarm ends, and S restarts, with the first run back at the old level.
+    """
+    reference = before_climb = _Reference()
+    steps: list[Step] = []
+    s, alarm_runs, alarm_depth = 0.0, 0, 0.0
+    for run in history:
+        deviation = reference.deviation_of(run)
+        z = (reference.mean - run.rate) / deviation if deviation else 0.0
+        recovered = alarm_runs > 0 and z <= _recovery_limit(alarm_depth / alarm_runs)
+        if deviation:
+            s = 0.0 if recovered else max(0.0, s + z - SLACK)
+        alarm = bool(deviation) and s > ALARM_ABOVE
+        steps.append(Step(z, s, alarm, reference.mean if reference.runs else None, judged=bool(deviation)))
+        if alarm:
+            reference, alarm_runs, alarm_depth = before_climb, alarm_runs + 1, alarm_depth + z
+        elif s <= ALARM_ABOVE:
+            reference, alarm_runs, alarm_depth = reference.including(run), 0, 0.0
+        if s == 0:
+            before_climb = reference
+    return steps
+
+
+def _recovery_limit(depth: float) -> float:
+    """The z that counts as back to normal. A shallow drop gets a strict one, or noise alone would end its alarm."""
+    return min(WIDEST_RECOVERY, max(SLACK, depth / 3))
+
+
+class _Reference(NamedTuple):
+    """Running moments of the runs that count as normal."""
+
+    runs: int = 0
+    mean: float = 0.0
+    squared_gaps: float = 0.0
+    repeated_runs: int = 0
+    rerun_variances: float = 0.0
+
+    def including(self, run: RunRate) -> "_Reference":
+        mean = self.mean + (run.rate - self.mean) / (self.runs + 1)
+        return _Reference(
+            self.runs + 1,
+            mean,
+            self.squared_gaps + (run.rate - self.mean) * (run.rate - mean),
+            self.repeated_runs + (run.rerun_noise is not None),
+            self.rerun_variances + (run.rerun_noise or 0.0) ** 2,
+        )
+
+    def deviation_of(self, run: RunRate) -> float | None:
+        """The standard deviation of this run's distance from the mean, or None while nothing shows it."""
+        variances = []
+        if self.runs and run.rerun_noise is not None:
+            variances.append((self.rerun_variances + run.rerun_noise**2) / (self.repeated_runs + 1))
+        if self.runs >= RUNS_FOR_SPREAD:
+            # Alone, the spread of a few runs is too often too small. Widen it as Student's t does at z = 3.
+            widening = 1 + 2.5 / (self.runs - 1) if run.rerun_noise is None else 1
+            variances.append(widening**2 * self.squared_gaps / (self.runs - 1))
+        if not variances:
+            return None
+        return math.sqrt(max(*variances, 1 / run.results**2) * (1 + 1 / self.runs))
