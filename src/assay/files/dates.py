@@ -19,18 +19,26 @@ _ZONE_HOURS = {"CET": 1, "MEZ": 1, "CEST": 2, "MESZ": 2}
 _LONGEST_DATE = 100
 
 
-class _Words(parser.parserinfo):
-    """English, German and Danish."""
+# By month, the German and Danish names that differ from the English ones.
+_OTHER_MONTH_NAMES = {
+    1: ("januar", "jänner"),
+    2: ("februar",),
+    3: ("märz", "maerz", "mär", "mrz", "marts"),
+    5: ("mai", "maj"),
+    6: ("juni",),
+    7: ("juli",),
+    10: ("oktober", "okt"),
+    12: ("dezember", "dez"),
+}
 
-    JUMP = [*parser.parserinfo.JUMP, "den", "d", "der", "um", "uhr", "kl"]  # noqa: RUF012
-    MONTHS = [  # noqa: RUF012
-        (*english, *others.split())
-        for english, others in zip(
-            parser.parserinfo.MONTHS,
-            "januar jänner,februar,märz maerz mär mrz marts,,mai maj,juni,juli,,,oktober okt,,dezember dez".split(","),  # noqa: SIM905
-            strict=True,
-        )
-    ]
+
+class _Words(parser.parserinfo):
+    def jump(self, name: str) -> bool:
+        return name.lower() in ("den", "d", "der", "um", "uhr", "kl") or super().jump(name)
+
+    def month(self, name: str) -> int | None:
+        others = (number for number, names in _OTHER_MONTH_NAMES.items() if name.lower() in names)
+        return super().month(name) or next(others, None)
 
 
 _PARSER = parser.parser(_Words())

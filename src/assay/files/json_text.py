@@ -7,9 +7,7 @@ from typing import Any
 
 import orjson
 
-from assay.files.limits import MAX_NESTING
-
-_TOO_DEEP = f"the nesting is deeper than the limit of {MAX_NESTING} levels. Flatten it"
+from assay.files.limits import MAX_NESTING, TOO_DEEP
 
 
 def parse_json(text: str) -> Any:
@@ -34,7 +32,7 @@ def _parse_slowly(text: str) -> Any:
         value = json.loads(text, object_pairs_hook=_object, parse_constant=_finite, parse_float=_finite, strict=False)
         json.dumps(value, ensure_ascii=False).encode()
     except RecursionError:
-        raise ValueError(_TOO_DEEP) from None
+        raise ValueError(TOO_DEEP) from None
     except UnicodeEncodeError:
         raise ValueError("the text holds a broken character. Save the file as UTF-8") from None
     return value
@@ -63,4 +61,4 @@ def _check_nesting(value: Any) -> None:
         ]
         if not level:
             return
-    raise ValueError(_TOO_DEEP)
+    raise ValueError(TOO_DEEP)

@@ -7,6 +7,7 @@ MAX_FILE_BYTES = 512 * MEGABYTE
 MAX_CELL_CHARACTERS = 16 * MEGABYTE
 MAX_LINE_CHARACTERS = 4 * MAX_CELL_CHARACTERS
 MAX_NESTING = 100
+TOO_DEEP = f"the nesting is deeper than the limit of {MAX_NESTING} levels. Flatten it"
 # Both count what each alias repeats.
 MAX_YAML_NODES = 2_000_000
 MAX_YAML_CHARACTERS = 256 * MEGABYTE

@@ -13,13 +13,16 @@ __all__ = ["Ambiguous", "Notation", "find_numbers", "last_number", "notation_of"
 _LETTER = "A-Za-zÀ-ÖØ-öø-ɏͰ-ӿ"
 _GROUP_MARK = "['’ \u00a0\u202f\u2009]"
 _CURRENCY = r"(?:[A-Z]{0,2}\\?[$€£¥₹]|EUR|USD|GBP|CHF|DKK|SEK|NOK|[Kk]r\.?)"
+# The hyphen in 3€-5€ is no minus.
+_NOT_AFTER_PRICE = r"(?<!\d[$€£])(?<!\d\s€)"
 _DIGITS = rf"(?:(?!0)\d{{1,3}}(?:{_GROUP_MARK}\d{{3}}(?!\d))++|\d++)(?:[.,]\d++)*+"
 _TOKEN = re.compile(
     rf"""
       \d{{4}}-\d\d-\d\d(?!\d) | \d\d?-\d\d?-\d{{4}}(?!\d) | \d++(?::\d++)++(?:[.,]\d++)?  # dates and times
     | \d*+\^\{{?-?\d++ | \d++[²³](?!\w)                                              # powers, as in m^2
-    | (?:(?:(?<![\d{_LETTER})\]%°-])(?<!\d[$€£])(?P<minus>[-–])|(?P<true_minus>−))(?:{_CURRENCY}\s?)?
-        | {_CURRENCY}(?P<inner_minus>-)? | (?<=\d)x
+    | (?<=[{_LETTER})])/\d++ | {_DIGITS}/[-−]\d++                                    # x/4, #DIV/0!, 3/-4
+    | (?:(?:(?<![\d{_LETTER})\]%°-]){_NOT_AFTER_PRICE}(?P<minus>[-–])|(?P<true_minus>−))(?:{_CURRENCY}\s?)?
+        | {_CURRENCY}(?:{_NOT_AFTER_PRICE}(?P<inner_minus>-))? | (?<=\d)x
         | (?P<word>(?<![{_LETTER}])[{_LETTER}]++(?=\d)))??
       (?P<number>
           \d{{1,2}}\ \d/\d{{1,2}}(?![\d/]|[.,]\d)
@@ -52,7 +55,7 @@ _TIME_OR_DATE = re.compile(r"\d\d?\.\d\d ?(?:Uhr|[ap]\.?m)\b|(?:[0-2]?\d|3[01])\
 
 
 def find_numbers(text: str) -> list[str]:
-    """Each number's sign and digits, for `read_number`. A fraction is one number; dates, times and versions are none."""
+    """Each number's sign and digits, for `read_number`. A fraction counts; dates, times and versions don't."""
     return [token for token, _ in _tokens(text)]
 
 
@@ -83,7 +86,7 @@ def settle_notation(texts: Iterable[str]) -> Notation | None:
         for token, match in _tokens(_CITATION.sub(" ; ", text)):
             digits, start = token.removeprefix("-"), match.start("number")
             if (
-                digits == match["number"]
+                len(digits) == match.end("number") - start
                 and not _TWO_READINGS.fullmatch(digits)
                 and (notations := [each for each in _notations(digits) if each])
                 and not _LABEL_BEFORE.search(match.string, max(0, start - 12), start)
@@ -107,7 +110,7 @@ def _tokens(text: str) -> Iterator[tuple[str, re.Match[str]]]:
 
 
 def _without_typesetting(text: str) -> str:
-    text = text.replace("{,}", ",").replace("\\,", "\u202f")
+    text = text.replace("{,}", ",").replace("\\,", "\u202f").replace("．", ".").replace("－", "-")
     text = re.sub(r"(\d ?)?\\[dt]?frac\{(\d++)\}\{(\d++)\}", lambda m: _fraction(m[1], f"{m[2]}/{m[3]}"), text)
     return re.sub(r"(\d ?)?([¼-¾⅐-⅞])", lambda m: _fraction(m[1], normalize("NFKC", m[2])), text).replace("⁄", "/")
 

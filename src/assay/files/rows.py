@@ -59,4 +59,7 @@ def _read_text(location: str) -> str:
             f"{PurePath(location).name}: the file holds NUL bytes, so it is not plain text. "
             "Save it as UTF-8, or give it the ending of its real format, such as .xlsx."
         )
+    # A table copied from a chat keeps its code fence, whose closing line would become a row.
+    if text.startswith("```") and (body := text.rstrip()).endswith("\n```"):
+        return body[body.index("\n") : -len("```")]
     return text

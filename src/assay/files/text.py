@@ -57,7 +57,7 @@ def _open_local(location: str) -> BinaryIO:
 @contextmanager
 def _open_s3(location: str) -> Iterator[BinaryIO]:
     import fsspec
-    from botocore.exceptions import BotoCoreError, NoCredentialsError, ParamValidationError
+    from botocore import exceptions as boto  # type: ignore[import-untyped, unused-ignore]
 
     try:
         bucket = fsspec.filesystem("s3", use_listings_cache=False)
@@ -65,9 +65,9 @@ def _open_s3(location: str) -> Iterator[BinaryIO]:
             raise IsADirectoryError(location)
         with bucket.open(location, "rb", block_size=8 * MEGABYTE) as file:
             yield file
-    except NoCredentialsError:
+    except boto.NoCredentialsError:
         raise InputError(f"{location}: no S3 credentials. Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.") from None
-    except ParamValidationError:
+    except boto.ParamValidationError:
         raise InputError(f"{location}: this is no S3 address. Write it as s3://bucket/path.") from None
-    except BotoCoreError as error:
+    except boto.BotoCoreError as error:
         raise StoreError(f"{location}: S3 cannot be reached ({error}). Check the network and the endpoint.") from None

@@ -134,18 +134,20 @@ def _value(value: Any) -> Any:
 
 def _fill_merged(sheet: _Sheet, name: str) -> None:
     """A cell merged downwards holds for each of its rows. Across columns or the header, it has no one meaning."""
-    numbers = [row.number for row in sheet.grid]
-    for area in sheet.merged:
-        if area.max_row <= sheet.header.number:
+    grid, header = sheet.grid, sheet.header
+    numbers = [row.number for row in grid]
+    filled_until: dict[int, int] = {}
+    for area in sorted(sheet.merged, key=lambda area: area.min_row):
+        first, end, column = bisect_left(numbers, area.min_row), bisect_right(numbers, area.max_row), area.min_col
+        if first == end or numbers[end - 1] <= header.number or column not in grid[first].cells:
             continue
-        rows = sheet.grid[bisect_left(numbers, area.min_row) : bisect_right(numbers, area.max_row)]
-        if not rows or rows[0].number != area.min_row or area.min_col not in rows[0].cells:
-            continue
-        columns = [column for column in sheet.header.cells if area.min_col <= column <= area.max_col]
-        if len(columns) > 1 or (area.min_row <= sheet.header.number < rows[-1].number):
+        across = sum(column <= each <= area.max_col for each in header.cells) > 1
+        overlaps = area.min_row <= filled_until.get(column, header.number)
+        if across or overlaps:
             raise InputError(
                 f"{name}, row {area.min_row}: the cells {area.coord} are merged, so it is unclear where their value "
                 "belongs. Unmerge them, and give each cell its own value."
             )
-        for row in rows[1:]:
-            row.cells[area.min_col] = rows[0].cells[area.min_col]
+        filled_until[column] = area.max_row
+        for row in grid[first + 1 : end]:
+            row.cells[column] = grid[first].cells[column]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import yaml
 
 from assay.errors import InputError
-from assay.files.limits import MAX_NESTING, MAX_YAML_CHARACTERS, MAX_YAML_NODES
+from assay.files.limits import MAX_NESTING, MAX_YAML_CHARACTERS, MAX_YAML_NODES, TOO_DEEP
 
 
 @dataclass(slots=True)
@@ -41,7 +41,7 @@ def check_yaml_limits(text: str, name: str) -> None:
                 limit = f"{MAX_YAML_NODES:,} values or {MAX_YAML_CHARACTERS:,} characters, with what aliases repeat"
                 raise _refusal(name, event, f"the file passes the limit of {limit}. Use fewer aliases, or JSONL")
             if len(parents) - 1 + size.levels > MAX_NESTING:
-                raise _refusal(name, event, f"the nesting is deeper than the limit of {MAX_NESTING} levels. Flatten it")
+                raise _refusal(name, event, TOO_DEEP)
             if isinstance(event, yaml.CollectionStartEvent):
                 parents.append(size)
                 continue

@@ -9,6 +9,7 @@ from typing import Any
 import yaml
 
 from assay.errors import InputError
+from assay.files.limits import TOO_DEEP
 from assay.files.yaml_limits import check_yaml_limits
 
 _UNTAGGED = "untagged"
@@ -25,7 +26,7 @@ class Plain(str):
 
 
 class _Composer(yaml.CBaseLoader):
-    DEFAULT_SCALAR_TAG = _UNTAGGED
+    DEFAULT_SCALAR_TAG = _UNTAGGED  # type: ignore[misc]
 
 
 @dataclass(frozen=True, slots=True)
@@ -142,8 +143,12 @@ def _syntax_error(error: yaml.MarkedYAMLError, text: str, name: str) -> InputErr
     mark = (left_open and error.context_mark) or error.problem_mark
     number = min(mark.line + 1 if mark else 1, len(lines))
     line, problem = lines[number - 1], error.problem or ""
+    if "nesting depth" in problem:
+        return InputError(f"{name}, line {number}: {TOO_DEEP}.")
     if re.match(r" *\t", line) or "tab character" in problem:
         fix = "Indent with spaces, not tabs."
+    elif ":\u00a0" in "".join(lines[max(0, number - 2) : number]):
+        fix = "Replace the no-break space after the colon, in this line or the one above, with a plain space."
     elif "escape" in problem or "hexdecimal" in problem:
         fix = "Put single quotes around a value with a backslash in it."
     elif "${" in line or "{{" in line:
