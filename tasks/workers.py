@@ -1,15 +1,43 @@
-"""The life of a pool worker."""
+"""A process pool whose workers are silent and end with their parent."""
 
 import multiprocessing
 import os
 import signal
+import sys
 import threading
 from contextlib import ExitStack
 from functools import cache
+from multiprocessing import resource_tracker
+from typing import Any, Self
+
+from prefect.task_runners import ProcessPoolTaskRunner
 
 from assay.tasks.console import quiet_console
+from assay.tasks.environment import temporary_variable
 
 _for_life = ExitStack()
+
+
+class WorkerPool(ProcessPoolTaskRunner):
+    def __init__(self, max_workers: int) -> None:
+        # As the initializer, it also reaches a worker that never gets a task.
+        super().__init__(max_workers, initializer=exit_with_parent)
+
+    if sys.platform != "win32":
+
+        def __enter__(self) -> Self:
+            # After an abrupt exit this helper process cleans up the pool's semaphores, and would warn that it does.
+            with temporary_variable("PYTHONWARNINGS", "ignore"):
+                resource_tracker.ensure_running()
+            return super().__enter__()
+
+        def submit(self, *args: Any, **kwargs: Any) -> Any:
+            # Workers inherit the mask, so Ctrl-C prints no traceback from one that is still importing.
+            mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+            try:
+                return super().submit(*args, **kwargs)
+            finally:
+                signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 
 
 @cache

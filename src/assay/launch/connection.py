@@ -14,7 +14,7 @@ from assay.errors import AssayError
 from assay.launch.home import configured_api, inside_users_flow, prefect_home
 from assay.launch.local_server import ensure_local, find_local
 from assay.launch.server import Server, failed_start
-from assay.launch.temporary_server import hold_temporary, release_temporary
+from assay.launch.temporary_server import hold_temporary, release_temporary, stop_temporary
 
 T = TypeVar("T")
 
@@ -44,7 +44,9 @@ class Connection:
             self._server = self._own_server()
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, _type: object, error: BaseException | None, _traceback: object) -> None:
+        if isinstance(error, KeyboardInterrupt):
+            stop_temporary(hurried=True)
         self._unless_used.close()
 
     def run(self, start: Callable[[], Awaitable[T]], *, finished: Callable[[], T | None] | None = None) -> T:
@@ -63,7 +65,7 @@ class Connection:
             if self._server:
                 if not self._server.process():  # It may have idled out since.
                     self._server = self._own_server()
-                scope.enter_context(pointed_at(self._server))
+                scope.enter_context(pointed_at(self._server, self._home))
                 self._await_start(self._server)
                 self._unless_used.pop_all()  # A temporary server now stays for this process's later runs.
             elif not nested:

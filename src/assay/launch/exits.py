@@ -28,7 +28,8 @@ def leave(code: int) -> NoReturn:
         for stream in (sys.stdout, sys.stderr):
             with suppress(OSError, ValueError):  # The reader has gone, as `head` does.
                 stream.flush()
+        # Not imported here, so that commands which run no flow don't pay for it.
         if temporary := sys.modules.get("assay.launch.temporary_server"):
-            temporary.stop_temporary(patience=0.8 if code > 128 else 5)
+            temporary.stop_temporary()
     finally:
         os._exit(code)

@@ -67,5 +67,6 @@ def failed_start(home: Path) -> AssayError:
 
 def unusable_home(home: Path, error: OSError) -> AssayError:
     return AssayError(
-        f"{home}: Prefect cannot keep its files here ({error.strerror}). Set PREFECT_HOME to a folder that you can write to."
+        f"{home}: Prefect cannot keep its files here ({error.strerror}). "
+        "Set PREFECT_HOME to a folder that you can write to."
     )

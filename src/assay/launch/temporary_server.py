@@ -7,6 +7,10 @@ from pathlib import Path
 
 from assay.launch.server import Server, start_server
 
+# How long it gets to write its last task records.
+_STOP_SECONDS = 5
+_HURRIED_SECONDS = 0.8
+
 _started: dict[Path, tuple[Server, subprocess.Popen[bytes]]] = {}
 _users: dict[Path, int] = {}
 _lock = threading.Lock()
@@ -27,14 +31,13 @@ def release_temporary(home: Path) -> None:
     with _lock:
         _users[home] -= 1
         if not _users[home] and home in _started:
-            _stop(home, patience=1)
+            _stop(home, patience=_HURRIED_SECONDS)
 
 
 @atexit.register
-def stop_temporary(patience: float = 5) -> None:
-    """Gives the server `patience` seconds to write the last task records."""
+def stop_temporary(*, hurried: bool = False) -> None:
     for home in list(_started):
-        _stop(home, patience)
+        _stop(home, _HURRIED_SECONDS if hurried else _STOP_SECONDS)
 
 
 def _stop(home: Path, patience: float) -> None:
