@@ -5,11 +5,13 @@ import os
 import signal
 import sys
 import threading
+from collections.abc import Callable
 from contextlib import ExitStack
-from functools import cache
+from functools import cache, partial
 from multiprocessing import resource_tracker
 from typing import Any, Self
 
+from prefect.context import SettingsContext, get_settings_context
 from prefect.task_runners import ProcessPoolTaskRunner
 
 from assay.tasks.console import quiet_console
@@ -23,13 +25,15 @@ class WorkerPool(ProcessPoolTaskRunner):
         # As the initializer, it also reaches a worker that never gets a task.
         super().__init__(max_workers, initializer=exit_with_parent)
 
-    if sys.platform != "win32":
-
-        def __enter__(self) -> Self:
+    def __enter__(self) -> Self:
+        self.subprocess_message_processor_factories = (partial(_forward_under, get_settings_context()),)
+        if sys.platform != "win32":
             # After an abrupt exit this helper process cleans up the pool's semaphores, and would warn that it does.
             with temporary_variable("PYTHONWARNINGS", "ignore"):
                 resource_tracker.ensure_running()
-            return super().__enter__()
+        return super().__enter__()
+
+    if sys.platform != "win32":
 
         def submit(self, *args: Any, **kwargs: Any) -> Any:
             # Workers inherit the mask, so Ctrl-C prints no traceback from one that is still importing.
@@ -38,6 +42,15 @@ class WorkerPool(ProcessPoolTaskRunner):
                 return super().submit(*args, **kwargs)
             finally:
                 signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+
+
+def _forward_under(settings: SettingsContext) -> Callable[[str, Any], tuple[str, Any]]:
+    """Called in the thread that sends on the workers' records and logs.
+
+    That thread starts without the flow's settings, finds no API, and would start a Prefect server of its own.
+    """
+    settings.model_copy().__enter__()
+    return lambda kind, message: (kind, message)
 
 
 @cache
