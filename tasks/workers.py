@@ -44,13 +44,13 @@ class WorkerPool(ProcessPoolTaskRunner):
                 signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 
 
-def _forward_under(settings: SettingsContext) -> Callable[[str, Any], tuple[str, Any]]:
+def _forward_under(settings: SettingsContext) -> Callable[..., tuple[str, Any]]:
     """Called in the thread that sends on the workers' records and logs.
 
     That thread starts without the flow's settings, finds no API, and would start a Prefect server of its own.
     """
     settings.model_copy().__enter__()
-    return lambda kind, message: (kind, message)
+    return lambda message_type, message_payload: (message_type, message_payload)
 
 
 @cache

@@ -2,6 +2,7 @@
 
 import threading
 import time
+from typing import Any
 
 from prefect.events.worker import EventsWorker
 from prefect.logging.handlers import APILogWorker
@@ -13,7 +14,8 @@ def send_outbox(patience: float) -> None:
     Left alone, Prefect holds up the process's exit for seconds per record that a dead server doesn't take. It has no
     public way to give up, hence the two private names.
     """
-    senders = [*EventsWorker._instances.values(), *APILogWorker._instances.values()]
+    kinds: list[Any] = [EventsWorker, APILogWorker]
+    senders = [sender for kind in kinds for sender in list(kind._instances.values())]
     # In threads, because `drain` has no time limit, and doesn't wait at all where an event loop runs.
     drains = [threading.Thread(target=sender.drain, daemon=True) for sender in senders]
     for drain in drains:
