@@ -17,11 +17,11 @@ def quiet_console() -> Iterator[None]:
         return
     loggers = {logger: logger.propagate for logger in map(logging.getLogger, _PROPAGATING)}
     internal, nowhere = logging.getLogger("prefect._internal"), logging.NullHandler()
-    level, raises = internal.level, logging.raiseExceptions
+    handlers, raises = internal.handlers, logging.raiseExceptions
     for logger in loggers:
         logger.propagate = False
         logger.addHandler(nowhere)
-    internal.setLevel(logging.CRITICAL)
+    internal.handlers = [nowhere]
     logging.raiseExceptions = False  # Or a failure to send log lines prints a traceback.
     try:
         yield
@@ -29,5 +29,5 @@ def quiet_console() -> Iterator[None]:
         for logger, propagate in loggers.items():
             logger.propagate = propagate
             logger.removeHandler(nowhere)
-        internal.setLevel(level)
+        internal.handlers = handlers
         logging.raiseExceptions = raises
