@@ -1,5 +1,6 @@
 """A Prefect flow that starts a fifth of a second sooner."""
 
+from collections.abc import Callable
 from typing import Any, ParamSpec, TypeVar
 
 from prefect import Flow
@@ -17,3 +18,7 @@ class LeanFlow(Flow[P, R]):
             name: to_jsonable_python(value, fallback=lambda unknown: f"<{type(unknown).__name__}>")
             for name, value in parameters.items()
         }
+
+
+def lean_flow(function: Callable[P, R]) -> LeanFlow[P, R]:
+    return LeanFlow(function, persist_result=False)

@@ -1,9 +1,19 @@
 """A Dask cluster whose workers need not reach the Prefect API."""
 
+from pathlib import Path
 from typing import Any
 
+from distributed import Client, WorkerPlugin, get_worker
 from prefect.settings import get_current_settings, temporary_settings
 from prefect_dask import DaskTaskRunner
+
+from assay.errors import AssayError, InputError
+from assay.hashing import digest
+from assay.masking import describe
+from assay.runs.division import code_files
+from assay.runs.run import Run
+
+CONNECT_SECONDS = 10
 
 
 class DaskCluster(DaskTaskRunner):  # type: ignore[misc]
@@ -16,3 +26,37 @@ class DaskCluster(DaskTaskRunner):  # type: ignore[misc]
             settings["api.ssl_cert_file"] = None  # Opened even for plain HTTP, and it names a file on this machine.
         with temporary_settings(settings):
             return super().submit(*args, **kwargs)
+
+
+class _Code(WorkerPlugin):  # type: ignore[misc]
+    """As a plugin, it also reaches a worker that replaces a dead one."""
+
+    def __init__(self, name: str, files: dict[str, bytes]) -> None:
+        self.name, self.files = name, files
+
+    def setup(self, worker: Any) -> None:
+        for name, content in self.files.items():
+            path = Path(worker.local_directory, self.name, name)
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(content)
+
+
+def send_code(address: str, run: Run) -> tuple[int, str]:
+    """Gives the number of workers, and the name under which they now have the eval's Python files."""
+    files = code_files(run)
+    if outside := [name for name in files if Path(name).is_absolute() or ".." in Path(name).parts]:
+        raise InputError(
+            f"{outside[0]} is outside the eval's folder. Install it on the workers and name it as a module."
+        )
+    name = f"assay-code-{digest({name: content.hex() for name, content in files.items()})}"
+    try:
+        with Client(address, timeout=CONNECT_SECONDS, set_as_default=False) as client:
+            client.wait_for_workers(1, timeout=CONNECT_SECONDS)
+            client.register_plugin(_Code(name, files))
+            return len(client.nthreads()), name
+    except (OSError, ValueError) as error:
+        raise AssayError(f"The Dask cluster at {address} has no worker to use ({describe(error)}). Check it.") from None
+
+
+def received_code(name: str) -> str:
+    return str(Path(get_worker().local_directory, name))

@@ -19,6 +19,11 @@ class InputError(AssayError):
 class StoreError(AssayError):
     """The store could not be read or written. Tasks retry on it."""
 
+    def __init__(self, message: str, outage: float = 0) -> None:
+        super().__init__(message)
+        # For how many seconds the store has been failing.
+        self.outage = outage
+
 
 def suggest(word: str, known: Iterable[str]) -> str:
     """The sentence that follows an unknown name: the nearest known one, or the list of them."""

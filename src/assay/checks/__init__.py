@@ -1,1 +1,28 @@
-"""Deterministic checks."""
+"""Deterministic checks. A new check is one class and one line here."""
+
+from typing import Annotated, Union
+
+from pydantic import BeforeValidator, SerializeAsAny
+
+from assay.checks.base import Check
+from assay.checks.choice import Choice
+from assay.checks.json import Json
+from assay.checks.number import Number
+from assay.checks.python import Python
+from assay.checks.text import Contains, Equals, Regex
+from assay.config.base import by_type
+
+CHECKS: dict[str, type[Check]] = {
+    "equals": Equals,
+    "contains": Contains,
+    "regex": Regex,
+    "number": Number,
+    "choice": Choice,
+    "json": Json,
+    "python": Python,
+}
+
+AnyCheck = Annotated[
+    SerializeAsAny[Check],
+    BeforeValidator(by_type(CHECKS), json_schema_input_type=Union[*CHECKS.values()]),
+]

@@ -1,0 +1,19 @@
+from assay.flows.lean_flow import lean_flow
+from assay.runs.request import RunRequest
+from assay.tasks.loading import load_set
+from assay.tasks.shards import confirm_old_faults, for_each_shard
+from assay.tasks.trust import trust_judge
+from assay.tasks.verdict import aggregate, gate, publish
+
+
+@lean_flow
+async def evaluate(request: RunRequest) -> str:
+    """Run an eval, and give the run's id. Its verdict is in the store."""
+    run = await load_set(request)
+    with run.lease:
+        if not run.has_verdict:
+            await trust_judge(run)
+            await for_each_shard(run)  # generate → check → judge → seal
+            await confirm_old_faults(run)
+            await gate(run, await aggregate(run))
+        return await publish(run)

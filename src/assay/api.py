@@ -1,0 +1,114 @@
+"""Running an eval from Python."""
+
+import os
+from collections.abc import Awaitable, Callable, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from assay.config.loading import EvalSource
+from assay.launch.connection import Connection, connect
+from assay.report.terminal import summary_lines
+from assay.runs.catalog import StoredRun, find_run
+from assay.runs.preparation import prepare
+from assay.runs.request import LATEST, RunRequest, checked_request
+from assay.runs.run import Run
+from assay.runs.summary import Summary, Verdict
+from assay.store.tables import ANSWERS, CASES, METRICS, SCORES
+
+
+class Result:
+    """A finished run. It is true only if it passed or was ungated, so `assert assay.run(...)` is a test."""
+
+    def __init__(self, stored: StoredRun) -> None:
+        self.stored = stored
+        self.summary: Summary = stored.summary
+        self.run_id: str = self.summary.run_id
+        self.verdict: Verdict = self.summary.verdict
+        self.exit_code: int = self.summary.exit_code
+
+    @cached_property
+    def metrics(self) -> pl.DataFrame:
+        return self.stored.read(METRICS)
+
+    @cached_property
+    def answers(self) -> pl.DataFrame:
+        return self.stored.read(ANSWERS)
+
+    @cached_property
+    def scores(self) -> pl.DataFrame:
+        return self.stored.read(SCORES)
+
+    @cached_property
+    def cases(self) -> pl.DataFrame:
+        """Those that were run, so holdout cases only after a run with `holdout=True`."""
+        cases = self.stored.store.read(CASES, self.summary.set.version)
+        return cases.join(self.stored.read(ANSWERS, ["case_id"]), on="case_id", how="semi")
+
+    def __bool__(self) -> bool:
+        return self.exit_code == 0
+
+    def __repr__(self) -> str:
+        return "\n".join(line.plain for line in summary_lines(self.summary))
+
+
+def run(
+    eval: EvalSource,
+    *,
+    store: str | os.PathLike[str] | None = None,
+    systems: Sequence[str] = (),
+    tags: Sequence[str] = (),
+    holdout: bool = False,
+    amend: str | None = None,
+    resume: bool | str = False,
+    rescore: str | None = None,
+    baseline: str | None = None,
+    no_baseline: bool = False,
+    budget: float | None = None,
+    stop_early: bool = False,
+    workers: int = 1,
+    dask: str | None = None,
+) -> Result:
+    """Run an eval: a file's path, an `Eval`, or a mapping like the file. The options are those of `assay run`.
+
+    Raises `InputError` for bad input, before anything is spent. A run that fails its gate is a result, not an error.
+    """
+    is_file = isinstance(eval, str | os.PathLike)
+    request = checked_request(
+        eval=str(Path(str(eval)).absolute()) if is_file else "<in memory>",
+        store=None if store is None else str(store),
+        systems=[systems] if isinstance(systems, str) else systems,
+        tags=[tags] if isinstance(tags, str) else tags,
+        holdout=holdout,
+        amend=amend,
+        resume=LATEST if resume is True else resume or None,
+        rescore=rescore,
+        baseline=baseline,
+        no_baseline=no_baseline,
+        budget=budget,
+        stop_early=stop_early,
+        workers=workers,
+        dask=dask,
+        trigger="python",
+    )
+    with connect() as connection:
+        return Result(execute(connection, prepare(request, None if is_file else eval)))
+
+
+def execute(connection: Connection, run: Run, flow: Callable[[RunRequest], Awaitable[Any]] | None = None) -> StoredRun:
+    """See a prepared run through `evaluate`, or through another flow that starts with it."""
+    from assay.flows.evaluate import evaluate
+    from assay.tasks.loading import prepared
+
+    handover = prepared.set(run)
+    try:
+        # Only `evaluate` is done once its run is published.
+        connection.run(
+            lambda: (flow or evaluate)(run.request), finished=lambda: (not flow and run.is_published) or None
+        )
+    finally:
+        prepared.reset(handover)
+        run.lease.release()
+    return find_run(run.store, run.plan.run_id)

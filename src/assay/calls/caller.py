@@ -1,0 +1,129 @@
+"""One call to one model or service: waiting for a slot, timing out, trying again, and knowing when to give up."""
+
+import asyncio
+import random
+import time
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+
+from assay.answers import Answer
+from assay.calls.faults import Fault
+from assay.calls.limiter import Limiter
+from assay.calls.limits import CallLimits
+from assay.metrics.names import dollars, seconds
+
+FIRST_BACKOFF, LONGEST_BACKOFF = 0.1, 2.0
+# A minute's quota is worth waiting for; a day's is not.
+LONGEST_RETRY_AFTER = 120
+# Without a Retry-After, the tries must span a minute's quota.
+LONGEST_RATE_LIMIT_BACKOFF = 30.0
+MOST_TIMEOUTS = 3
+# So many calls that fail for good, with no success between them, mean that the endpoint is down.
+GIVE_UP_AFTER = 32
+
+
+@dataclass
+class Budget:
+    limit: float | None = None
+    spent: float = 0.0
+    # As the user gave it; `limit` is this process's part of it.
+    whole: float = 0.0
+
+
+class Caller:
+    def __init__(self, name: str, limits: CallLimits, limiter: Limiter, budget: Budget) -> None:
+        self.name, self.limiter = name, limiter
+        self._limits, self._budget = limits, budget
+        self._is_paced = bool(limiter.allowance.rpm or limiter.allowance.tpm)
+        self._halted: str | None = None
+        self._successes = 0
+        self._failures_in_a_row = 0
+
+    @property
+    def crew_size(self) -> int:
+        """Enough callers that the slots stay full while some of them back off."""
+        return max(2 * self.limiter.allowance.concurrency, GIVE_UP_AFTER)
+
+    @property
+    def has_budget(self) -> bool:
+        return self._budget.limit is not None
+
+    def halt(self, reason: str) -> None:
+        """Every call from now on fails at once, with this reason."""
+        self._halted = self._halted or reason
+        self.limiter.leave(self.name)
+
+    async def call(self, send: Callable[[], Awaitable[Answer]], tokens: int = 0) -> Answer:
+        """A fault that lasts comes back as an answer with the status `error`."""
+        tries = timeouts = 0
+        successes_seen = self._successes
+        while True:
+            try:
+                return await self._try(send, tokens)
+            except Fault as raised:
+                fault = raised
+            # Being turned away while others get through is queueing, not failing.
+            is_queueing = fault.kind == "rate_limit" and self._successes > successes_seen
+            successes_seen = self._successes
+            tries += not is_queueing
+            timeouts += fault.kind == "timeout"
+            if fault.kind == "fatal":
+                self.halt(str(fault))
+            elif (fault.retry_after or 0) > LONGEST_RETRY_AFTER:
+                self.halt(f"{fault}. It asks for a wait of {seconds(fault.retry_after or 0)}; resume after that.")
+            if self._halted or fault.kind == "refused":
+                return Answer.failed(self._halted or str(fault))
+            if tries > self._limits.retries or timeouts >= MOST_TIMEOUTS:
+                self._failures_in_a_row += 1
+                if self._failures_in_a_row >= GIVE_UP_AFTER:
+                    self.halt(str(fault))
+                return Answer.failed(str(fault))
+            await asyncio.sleep(_backoff(fault, tries))
+
+    async def _try(self, send: Callable[[], Awaitable[Answer]], tokens: int) -> Answer:
+        self._may_go_on()
+        await self.limiter.acquire(self.name)
+        try:
+            if self._is_paced:
+                self._may_go_on()
+                await asyncio.sleep(self.limiter.book(tokens))
+            self._may_go_on()
+            started = time.perf_counter()
+            async with asyncio.timeout(self._limits.timeout):
+                answer = await send()
+        except TimeoutError:
+            raise Fault(
+                "timeout", f"no reply within {self._limits.timeout:g} s. Raise `timeout` if it is slow."
+            ) from None
+        except Fault as fault:
+            if fault.kind == "rate_limit":
+                self.limiter.slow_down()
+            raise
+        else:
+            self._count(answer, tokens, time.perf_counter() - started)
+            return answer
+        finally:
+            self.limiter.release(self.name)
+
+    def _may_go_on(self) -> None:
+        budget = self._budget
+        if budget.limit is not None and budget.spent >= budget.limit:
+            self.halt(f"the budget of {dollars(budget.whole)} is spent.")
+        if self._halted:
+            raise Fault("fatal", self._halted)
+
+    def _count(self, answer: Answer, booked_tokens: int, latency: float) -> None:
+        if answer.latency is None:
+            answer.latency = latency
+        self._budget.spent += answer.cost or 0
+        self._successes += 1
+        self._failures_in_a_row = 0
+        self.limiter.speed_up()
+        if self._is_paced and answer.input_tokens is not None:
+            self.limiter.rebook(answer.input_tokens + (answer.output_tokens or 0) - booked_tokens)
+
+
+def _backoff(fault: Fault, tries: int) -> float:
+    longest = LONGEST_RATE_LIMIT_BACKOFF if fault.kind == "rate_limit" else LONGEST_BACKOFF
+    backoff = min(longest, FIRST_BACKOFF * 2.0 ** (tries - 1)) * random.uniform(0.5, 1)
+    return backoff if fault.retry_after is None else fault.retry_after + min(backoff, FIRST_BACKOFF)

@@ -1,0 +1,147 @@
+"""A set of cases, read from a file and versioned by its content."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import cache, cached_property
+from pathlib import PurePath
+from typing import Any
+
+from pydantic import ValidationError
+
+from assay.cases.case import CASE_FIELDS, Case, plain
+from assay.cases.columns import known_columns, match_columns
+from assay.errors import InputError, suggest
+from assay.files.rows import Row, column_key, read_rows
+from assay.files.yaml_text import untyped
+from assay.hashing import digest
+
+
+@dataclass
+class CaseSet:
+    """Cases in the order of their ids, whatever the file's order was."""
+
+    cases: list[Case]
+    hashes: dict[str, str]
+    places: dict[str, str] = field(default_factory=dict)
+    notices: list[str] = field(default_factory=list)
+
+    @cached_property
+    def version(self) -> str:
+        return digest(self.hashes, length=12)
+
+    @cached_property
+    def by_id(self) -> dict[str, Case]:
+        return {case.id: case for case in self.cases}
+
+    @cached_property
+    def _tags(self) -> dict[str, str]:
+        return {tag.casefold(): tag for case in self.cases for tag in case.tags}
+
+    def tag(self, name: str) -> str:
+        """The set's own spelling of a tag."""
+        if (key := plain(name).casefold()) not in self._tags:
+            raise InputError(f'no case has the tag "{name}". {suggest(name, sorted(self._tags.values()))}')
+        return self._tags[key]
+
+
+def read_set(location: str | list[dict[str, Any]], fields: Mapping[str, str | None]) -> CaseSet:
+    if isinstance(location, str):
+        name, rows = PurePath(location).name, list(read_rows(location, known_columns(fields)))
+    else:
+        name, rows = "cases", [_inline_row(cells, number) for number, cells in enumerate(location, 1)]
+    if not rows:
+        raise InputError(f"{name} holds no cases. Add at least one, with an input.")
+    columns = match_columns({column: None for row in rows for column in row.cells}, fields, name)
+    reader = CaseReader(columns)
+    case_set = _identify([(reader.read(row), row) for row in rows])
+    _spell_tags_alike(case_set.cases)
+    case_set.notices += [
+        f'{name}: the column "{column}" is read as {field_name}.'
+        for field_name, column in columns.items()
+        if column != field_name and field_name not in fields
+    ]
+    return case_set
+
+
+def _inline_row(cells: dict[str, Any], number: int) -> Row:
+    filled = {name: untyped(value) for name, value in cells.items() if value not in (None, "")}
+    return Row(cells=filled, place=f"cases, item {number}", spot=f"item {number}")
+
+
+class CaseReader:
+    """Makes cases of rows, once the columns are matched."""
+
+    def __init__(self, columns: Mapping[str, str]) -> None:
+        @cache
+        def fields_of(column: str) -> list[str]:
+            return [name for name in CASE_FIELDS if columns.get(name) == column_key(column)]
+
+        self._fields_of = fields_of
+
+    def read(self, row: Row) -> Case:
+        record: dict[str, Any] = {"variables": {}}
+        for column, value in row.cells.items():
+            value = untyped(value)
+            for name in (names := self._fields_of(column)):
+                record[name] = value
+            if not names:
+                record["variables"][column] = value
+        given = record.get("input")
+        if given in (None, [], {}) or (isinstance(given, str) and not given.strip()):
+            raise InputError(f"{row.place}: the input is empty. Fill it in, or remove the row.")
+        try:
+            return Case.model_validate(record)
+        except ValidationError as invalid:
+            error = invalid.errors()[0]
+            reason = error.get("ctx", {}).get("error", error["msg"])
+            raise InputError(f"{row.place}: {error['loc'][0]}: {reason}") from None
+
+
+def id_from_input(case: Case) -> str:
+    return digest(case.content()["input"], length=12)
+
+
+def _identify(read: list[tuple[Case, Row]]) -> CaseSet:
+    distinct: dict[tuple[str, str], tuple[Case, Row]] = {}
+    for case, row in read:
+        distinct.setdefault((case.id, digest(case.content())), (case, row))
+    derived = {key: id_from_input(case) for key, (case, _) in distinct.items() if not case.id}
+    sharing = Counter(derived.values())
+    rows: dict[str, Row] = {}
+    hashes: dict[str, str] = {}
+    for key, (case, row) in distinct.items():
+        if key in derived:
+            case.id = derived[key] if sharing[derived[key]] == 1 else f"{derived[key]}-{key[1][:8]}"
+        if case.id in rows:
+            raise InputError(
+                f'{row.place}: the id "{case.id}" is already used in {rows[case.id].spot}. Give one of them another id.'
+            )
+        rows[case.id], hashes[case.id] = row, key[1]
+    merged = len(read) - len(distinct)
+    return CaseSet(
+        cases=sorted((case for case, _ in distinct.values()), key=lambda case: case.id),
+        hashes=hashes,
+        places={case_id: row.place for case_id, row in rows.items()},
+        notices=[f"{merged:,} identical row{'s were' if merged > 1 else ' was'} merged."] if merged else [],
+    )
+
+
+def _spell_tags_alike(cases: list[Case]) -> None:
+    """`Refunds` and `refunds` are one tag, or a threshold on it would miss cases. The commoner spelling stays."""
+    uses = Counter(tag for case in cases for tag in case.tags)
+    spelling = {tag.casefold(): tag for tag in sorted(uses, key=lambda tag: (uses[tag], tag))}
+    for case in cases if len(spelling) < len(uses) else ():
+        case.tags = sorted({spelling[tag.casefold()] for tag in case.tags})
+
+
+def advice(cases: Iterable[Case]) -> list[str]:
+    cases = list(cases)
+    lacks = []
+    if len(cases) < 10:
+        lacks.append("under 10 cases, too few to show a change")
+    if sum(case.kind == "hard" for case in cases) * 5 < len(cases):
+        lacks.append("under a fifth hard cases (kind: hard)")
+    if all(case.split == "dev" for case in cases):
+        lacks.append("no holdout (split: holdout) to catch overfitting")
+    return [f"This set has {'; '.join(lacks)}."] if lacks else []

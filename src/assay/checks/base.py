@@ -1,0 +1,50 @@
+"""What checks share: `extract`, `negate`, and `value` in place of the case's `expected`."""
+
+from dataclasses import replace
+from typing import Any
+
+from pydantic import Field
+
+from assay.answers import Answer
+from assay.cases.case import Case
+from assay.checks.patterns import Pattern, last_capture
+from assay.config.base import Texts
+from assay.files.cells import as_text
+from assay.masking import excerpt
+from assay.scoring import Score, Scorer
+
+
+class Check(Scorer):
+    extract: Pattern | None = Field(None, description="A regex. Its last match (first group) is what gets checked.")
+    negate: bool = False
+
+    def score(self, case: Case, answer: Answer) -> Score:
+        """Give a reason for a pass too: under `negate` it is the reason for failing."""
+        raise NotImplementedError
+
+    def run(self, case: Case, answer: Answer) -> Score:
+        if self.extract:
+            extracted = last_capture(self.extract, answer.text)
+            if extracted is None:
+                return Score.of(False, f"nothing matches {self.extract}")
+            answer = replace(answer, output=extracted)
+        score = self.score(case, answer)
+        if self.negate and score.status in ("pass", "fail"):
+            return Score.of(score.status == "fail", score.reason, details=score.details, metrics=score.metrics)
+        return score
+
+
+class Comparison(Check):
+    """Passes when the answer matches any one of the accepted values."""
+
+    value: Texts | None = Field(None, min_length=1, description="Defaults to the case's `expected`.")
+
+    def accepted(self, case: Case) -> list[Any]:
+        return self.value or case.accepted
+
+    def applies(self, case: Case) -> bool:
+        return bool(self.accepted(case))
+
+
+def either(values: list[Any]) -> str:
+    return excerpt(" or ".join(map(as_text, values)))

@@ -1,0 +1,56 @@
+import re
+from typing import Any, Literal
+
+import jsonschema_rs
+from pydantic import Field
+
+from assay.answers import Answer
+from assay.cases.case import Case
+from assay.checks.base import Check
+from assay.config.base import JsonData
+from assay.files.cells import as_structure, as_text
+from assay.files.yaml_text import load_yaml, typed
+from assay.masking import excerpt
+from assay.scoring import Score, Setup
+from assay.strict_json import read_json_text, same_json
+
+_JSON_FILE = re.compile(r".+\.(json|ya?ml)")
+
+
+class Json(Check):
+    """The answer is JSON, in a code fence or not. It meets `schema`; or without one, equals what JSON is expected."""
+
+    type: Literal["json"] = "json"
+    shape: JsonData = Field(None, alias="schema", description="A JSON Schema, inline or a file.")
+    value: JsonData = Field(None, description="Defaults to the case's `expected`, where that is JSON.")
+
+    _validator: Any = None
+
+    def prepare(self, setup: Setup) -> None:
+        schema = self.shape
+        if isinstance(schema, str) and _JSON_FILE.fullmatch(schema):
+            schema = typed(load_yaml(setup.sources.text(schema), schema).data)
+        if schema is not None:
+            try:
+                self._validator = jsonschema_rs.validator_for(schema, offline=True, validate_formats=True)
+            except (ValueError, jsonschema_rs.ReferencingError) as error:
+                raise ValueError(f"its schema is no valid JSON Schema: {str(error).splitlines()[0]}") from None
+
+    def score(self, case: Case, answer: Answer) -> Score:
+        try:
+            given = read_json_text(answer.text)
+        except ValueError as error:
+            return Score.of(False, f"is not JSON: {error}")
+        if self._validator and (error_found := next(self._validator.iter_errors(given), None)):
+            where = ".".join(map(str, error_found.instance_path))
+            return Score.of(False, excerpt(f"{where}: {error_found.message}" if where else error_found.message, 200))
+        wanted = self._wanted(case)
+        if wanted and not any(same_json(given, value) for value in wanted):
+            return Score.of(False, f"expected {excerpt(as_text(wanted[0]))}, got {excerpt(as_text(given))}")
+        return Score.of(True, "is the expected JSON" if wanted else "is valid JSON")
+
+    def _wanted(self, case: Case) -> list[Any]:
+        if self.value is not None:
+            return [as_structure(self.value)]
+        structures = [value for value in map(as_structure, case.accepted) if isinstance(value, dict | list)]
+        return structures if self.shape is None else []

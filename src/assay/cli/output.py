@@ -1,0 +1,93 @@
+"""What every command shares: `--store`, `--json`, and where its words go."""
+
+import os
+import shlex
+import sys
+from collections.abc import Callable, Iterable
+from functools import cached_property, wraps
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import click
+
+if TYPE_CHECKING:
+    from rich.text import Text
+
+    from assay.store.store import Store
+
+
+class Output:
+    """With `--json`, stdout gets one document and nothing else, whatever the user's own code prints."""
+
+    current: ClassVar["Output | None"] = None
+
+    def __init__(self, store_uri: str | None, is_json: bool) -> None:
+        self.store_uri, self.is_json = store_uri, is_json
+        self._document = os.fdopen(os.dup(1), "wb") if is_json else None
+        if is_json:
+            os.dup2(2, 1)
+        Output.current = self
+
+    @cached_property
+    def store(self) -> "Store":
+        from assay.store.store import Store
+
+        return Store(self.store_uri)
+
+    @property
+    def store_option(self) -> str:
+        """To end a command that is suggested to the user."""
+        return f" --store {shlex.quote(self.store_uri)}" if self.store_uri else ""
+
+    def result(self, document: Any, lines: "Iterable[Text | str]") -> None:
+        """The command's result, for a program and for a person. `document` may hold pydantic models."""
+        if self._document:
+            from pydantic_core import to_json
+
+            self._document.write(to_json(document, indent=2, inf_nan_mode="null", fallback=str) + b"\n")
+            self._document.close()
+            self._document = None
+        _print(lines, to_stderr=False)
+
+    def say(self, text: str) -> None:
+        """A notice beside the result."""
+        _print([text], to_stderr=True, style="dim")
+
+
+def _print(lines: "Iterable[Text | str]", *, to_stderr: bool, style: str | None = None) -> None:
+    from rich.console import Console
+
+    from assay.report.lines import block
+
+    stream = sys.stderr if to_stderr else sys.stdout
+    stream.reconfigure(errors="replace")  # type: ignore[union-attr]
+    console = Console(file=stream, soft_wrap=True, highlight=False)
+    texts = [text for given in lines for text in (block(given, "") if isinstance(given, str) else [given])]
+    if texts:
+        console.print(*texts, sep="\n", style=style)
+
+
+def complain(message: str, exit_code: int) -> None:
+    from assay.masking import mask
+
+    if Output.current:
+        verdict = {"verdict": "incomplete"} if exit_code != 2 else {}
+        Output.current.result({"error": mask(message), **verdict}, [])
+    _print([message], to_stderr=True, style="red" if exit_code < 128 else None)
+
+
+def with_output(command: Callable[..., int | None]) -> Callable[..., int | None]:
+    """Adds `--store` and `--json`, and passes an `Output` first. What the command returns is the exit code."""
+
+    @click.option(
+        "--store", "store_uri", metavar="URI", help="A folder or s3://bucket/prefix. [ASSAY_STORE, or .assay]"
+    )
+    @click.option("--json", "is_json", is_flag=True, help="One JSON document on stdout, and all else on stderr.")
+    @wraps(command)
+    def with_options(store_uri: str | None, is_json: bool, **arguments: Any) -> int | None:
+        return command(Output(store_uri, is_json), **arguments)
+
+    return with_options
+
+
+eval_argument = click.argument("eval_path", metavar="EVAL")
+reveal_option = click.option("--reveal", is_flag=True, help="Show the text of holdout cases. This is recorded.")

@@ -1,0 +1,130 @@
+"""`assay run`."""
+
+import os
+import shlex
+import sys
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from assay.cli.output import Output, eval_argument, with_output
+from assay.launch.connection import connect
+from assay.launch.imports import quick_imports
+
+if TYPE_CHECKING:
+    from assay.runs.catalog import StoredRun
+    from assay.runs.request import RunRequest
+
+_FILE = click.Path(dir_okay=False, writable=True, path_type=Path)
+
+
+@click.command()
+@eval_argument
+@click.option("--system", "systems", multiple=True, metavar="NAME", help="Only this system. Repeatable.")
+@click.option("--tag", "tags", multiple=True, metavar="TAG", help="Only cases with this tag. Repeatable.")
+@click.option("--holdout", is_flag=True, help="Run the holdout cases too.")
+@click.option("--amend", metavar="REASON", help="Why cases that the baseline froze were changed.")
+@click.option("--resume", is_flag=False, flag_value="latest", metavar="[RUN]", help="Do only what a run is missing.")
+@click.option("--rescore", metavar="RUN", help="Score a run's answers anew, without asking the systems.")
+@click.option("--baseline", metavar="RUN", help="Compare with this run, not with the pinned baseline.")
+@click.option("--no-baseline", is_flag=True, help="Compare with nothing.")
+@click.option("--budget", type=float, metavar="USD", help="Stop, resumably, once this much is spent.")
+@click.option("--dry-run", is_flag=True, help="Show the calls and their cost, and make none.")
+@click.option("--stop-early", is_flag=True, help="Stop once the verdict is settled.")
+@click.option("--workers", type=int, default=1, metavar="N", help="Processes to use.")
+@click.option("--dask", metavar="ADDRESS", help="Run on a Dask cluster.")
+@click.option("--junit", type=_FILE, metavar="FILE", help="Write JUnit XML, for CI.")
+@click.option("--markdown", type=_FILE, metavar="FILE", help="Write a pull-request comment.")
+@with_output
+def run(
+    output: Output, eval_path: str, dry_run: bool, junit: Path | None, markdown: Path | None, **options: Any
+) -> int:
+    """Run an eval and give a verdict: exit 0 on pass, 1 on fail, 3 when neither can be said."""
+    if dry_run:
+        return _dry_run(output, _request(output, eval_path, options))
+    for path in filter(None, (junit, markdown)):
+        _clear(path)
+    stored = run_through_flow(output, eval_path, options)
+    from assay.report.terminal import summary_lines
+
+    if junit or markdown:
+        from assay.report.ci_files import write_ci_files
+
+        write_ci_files(stored, junit, markdown)
+    summary = stored.summary
+    resume = resume_command(output, eval_path, summary.run_id)
+    output.result(summary, summary_lines(summary, resume=resume, store=output.store_option))
+    return summary.exit_code
+
+
+def run_through_flow(
+    output: Output,
+    eval_path: str,
+    options: dict[str, Any],
+    load_flow: Callable[[], Callable[["RunRequest"], Awaitable[Any]]] | None = None,
+) -> "StoredRun":
+    """Validates and imports while the Prefect server starts."""
+    with connect(keep_server=is_interactive(), say=output.say) as connection:
+        with quick_imports():
+            from assay.api import execute
+            from assay.cli.progress import showing_progress
+            from assay.runs.preparation import prepare
+
+            prepared = prepare(_request(output, eval_path, options))
+            import assay.flows.evaluate  # noqa: F401
+
+            flow = load_flow() if load_flow else None
+        for notice in prepared.notices:
+            output.say(notice)
+        try:
+            with showing_progress(prepared):
+                return execute(connection, prepared, flow)
+        except BaseException as error:
+            if prepared.is_started:
+                error.add_note(f"Go on with: {resume_command(output, eval_path, prepared.plan.run_id)}")
+            raise
+
+
+def is_interactive() -> bool:
+    return sys.stdin is not None and sys.stdin.isatty() and sys.stderr.isatty() and not os.environ.get("CI")
+
+
+def resume_command(output: Output, eval_path: str, run_id: str) -> str:
+    return f"assay run {shlex.quote(eval_path)} --resume {run_id}{output.store_option}"
+
+
+def _request(output: Output, eval_path: str, options: dict[str, Any]) -> "RunRequest":
+    from assay.runs.request import checked_request
+
+    trigger = "ci" if os.environ.get("CI") else "cli"
+    return checked_request(**{"trigger": trigger, **options}, eval=os.path.abspath(eval_path), store=output.store_uri)
+
+
+def _clear(path: Path) -> None:
+    """An earlier run's file must not be taken for this one's, and a bad path must show before anything is spent."""
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(b"")
+    except OSError as error:
+        raise click.UsageError(f"{path} can't be written ({error.strerror}). Give another path.") from None
+
+
+def _dry_run(output: Output, request: "RunRequest") -> int:
+    from assay.metrics.names import dollars
+    from assay.report.lines import counted, table
+    from assay.runs.estimate import estimate
+    from assay.runs.preparation import prepare
+
+    def cost(low: float | None, high: float | None) -> str:
+        return "no price" if low is None or high is None else f"{dollars(low)} to {dollars(high)}" if high else "free"
+
+    found = estimate(prepare(request, dry=True))
+    rows = [[part.name, f"{part.calls:,}", cost(part.low, part.high)] for part in found.systems]
+    if judge := found.judge:
+        rows.append(["the judge", f"up to {judge.calls:,}", cost(judge.low, judge.high)])
+    total = ["in all", f"{found.calls:,}", cost(found.low, found.high)]
+    heading = f"{found.eval}: {counted(found.cases, 'case')}, ready to run. No call was made."
+    output.result(found, [heading, *table([["", "calls", "cost"], *rows, total])])
+    return 0

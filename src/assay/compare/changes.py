@@ -1,0 +1,68 @@
+"""What differs between two systems, or one system at two times."""
+
+from difflib import unified_diff
+from typing import Any
+
+from assay.compare.comparison import Change
+from assay.compare.side import Profile
+from assay.files.cells import as_text
+from assay.masking import excerpt
+from assay.sources import is_noted, noted
+
+MOST_DIFF_LINES = 200
+
+
+def changes_between(a: Profile, b: Profile) -> list[Change]:
+    changes = []
+    if a.served_models and b.served_models and a.served_models != b.served_models:
+        text = f"served model changed: {', '.join(a.served_models)} → {', '.join(b.served_models)}"
+        changes.append(Change(kind="served_model", text=text))
+    before, after = _flat(a.config), _flat(b.config)
+    for key in dict.fromkeys([*before, *after]):
+        old, new = before.get(key), after.get(key)
+        if old != new:
+            kind = key.partition(".")[0]
+            # A prompt that is a file's name is compared as that file's text.
+            diff = _diff(a.files.get(old or "", old), b.files.get(new or "", new)) if kind == "prompt" else ""
+            shown = "prompt changed" if diff else f"{key} changed: {_shown(old)} → {_shown(new)}"
+            changes.append(Change(kind=kind, text=shown, diff=diff))
+    for name in dict.fromkeys([*a.files, *b.files]):
+        old, new = a.files.get(name), b.files.get(name)
+        is_other_prompt = None in (old, new) and name in (before.get("prompt"), after.get("prompt"))
+        if not is_other_prompt and (old and noted(old)) != (new and noted(new)):
+            verb = "added" if old is None else "removed" if new is None else "changed"
+            changes.append(Change(kind="file", text=f"{name} {verb}", diff=_diff(old, new)))
+    if a.fingerprint != b.fingerprint and all(change.kind == "served_model" for change in changes):
+        changes.append(Change(kind="environment", text="the value of a ${VAR} in the system changed"))
+    if a.trials != b.trials:
+        changes.append(Change(kind="repeats", text=f"repeats changed: {a.trials} → {b.trials}"))
+    if a.git_commit and b.git_commit and a.git_commit != b.git_commit:
+        changes.append(Change(kind="commit", text=f"commit changed: {_short(a.git_commit)} → {_short(b.git_commit)}"))
+    return changes
+
+
+def _flat(config: dict[str, Any], prefix: str = "") -> dict[str, str]:
+    flat: dict[str, str] = {}
+    for key, value in config.items():
+        if isinstance(value, dict):
+            flat |= _flat(value, f"{prefix}{key}.")
+        elif key == "prompt" and isinstance(value, list):
+            flat[key] = "\n".join(f"{message['role']}: {message['content']}" for message in value)
+        else:
+            flat[prefix + key] = as_text(value)
+    return flat
+
+
+def _diff(old: str | None, new: str | None) -> str:
+    if any(text and is_noted(text) for text in (old, new)):
+        return ""
+    lines = unified_diff((old or "").splitlines(), (new or "").splitlines(), n=1, lineterm="")
+    return "\n".join(list(lines)[2 : 2 + MOST_DIFF_LINES])
+
+
+def _shown(value: str | None) -> str:
+    return "not set" if value is None else excerpt(value, 50)
+
+
+def _short(commit: str) -> str:
+    return commit[:8] + commit[40:]

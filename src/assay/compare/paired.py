@@ -1,0 +1,107 @@
+"""Did B get worse than A? Paired by case."""
+
+from typing import Any, Literal
+
+import polars as pl
+
+from assay.compare.changes import changes_between
+from assay.compare.comparison import Comparison, Difference, SideFacts
+from assay.compare.side import Side, unchanged_cases
+from assay.metrics.bounds import SLACK, bounded
+from assay.metrics.names import ALL
+from assay.metrics.tallies import CASE_MEAN
+from assay.stats.distributions import Floats
+from assay.stats.paired import difference_interval, sign_flip_p, smallest_visible_change
+
+SIGNIFICANCE = 0.05
+
+_before, _after, _delta = pl.col("before"), pl.col("after"), pl.col("delta")
+_MEANS = (_before.mean(), _after.mean(), _delta.mean(), pl.len().alias("n"))
+
+
+def compare_sides(a: Side, b: Side, slices: pl.DataFrame, allow_errors: float = 0) -> Comparison:
+    """On the cases in `slices` that are the same on both sides. Whether that is fair is the caller's to say."""
+    dev = slices.filter(pl.col("slice") == ALL).select("case_id")
+    shared = unchanged_cases(a, b).join(dev, on="case_id")
+    every = _paired(a.tallies.measured, b.tallies.measured, shared)
+    pairs = every.filter(pl.col("metric") == "pass_rate")
+    differences = pairs["delta"].to_numpy()
+    low, high = difference_interval(differences)
+    worst, best = _bounded_both_ways(a, b, shared, allow_errors)
+    verdict: Literal["worse", "better", "inconclusive"] = "inconclusive"
+    if drop_p(best) < SIGNIFICANCE or drop_p(-worst) < SIGNIFICANCE:
+        verdict = "worse" if best.sum() < 0 else "better"
+    broke = pairs.filter(_delta < -SLACK).sort("delta", "case_id")
+    named = slices.filter(pl.col("slice") != ALL)
+    by_slice = pairs.join(named, on="case_id").group_by("slice").agg(_MEANS).sort("delta", "slice")
+    by_metric = every.filter(pl.col("metric") != "violations").group_by("metric").agg(_MEANS).sort("metric")
+    metrics = {row.pop("metric"): _difference(row) for row in by_metric.to_dicts()}
+    in_either = pl.concat(side.tallies.of("pass_rate").select("case_id") for side in (a, b)).unique()
+    return Comparison(
+        **vars(_difference(pairs.select(_MEANS).row(0, named=True))),
+        verdict=verdict,
+        low=low,
+        high=high,
+        p=sign_flip_p(differences),
+        broke=broke["case_id"].to_list(),
+        fixed=pairs.filter(_delta > SLACK).sort(-_delta, "case_id")["case_id"].to_list(),
+        broke_mostly=_commonest_tag(broke, pairs, named),
+        slices={row.pop("slice").removeprefix("tag:"): _difference(row) for row in by_slice.to_dicts()},
+        metrics=metrics,
+        smallest_visible=smallest_visible_change(differences),
+        missing=sum(int(side.tallies.of("pass_rate", shared)["missing"].sum()) for side in (a, b)),
+        may_be_worse=verdict == "inconclusive" and drop_p(worst) < SIGNIFICANCE,
+        left_out=in_either.join(unchanged_cases(a, b), on="case_id", how="anti").height,
+        a=_facts(a, shared),
+        b=_facts(b, shared),
+        changes=changes_between(a.profile, b.profile),
+    )
+
+
+def drop_p(differences: Floats) -> float:
+    """The two-sided p where the differences fall on the whole, and 1 where they don't."""
+    return sign_flip_p(differences) if differences.sum() < -SLACK else 1.0
+
+
+def _paired(a: pl.DataFrame, b: pl.DataFrame, cases: pl.DataFrame) -> pl.DataFrame:
+    before, after = a.select("metric", "case_id", before=CASE_MEAN), b.select("metric", "case_id", after=CASE_MEAN)
+    pairs = before.join(after, on=["metric", "case_id"]).join(cases, on="case_id", how="semi").drop_nulls()
+    return pairs.with_columns(delta=_after - _before).sort("metric", "case_id")
+
+
+def _bounded_both_ways(a: Side, b: Side, cases: pl.DataFrame, allow_errors: float) -> tuple[Floats, Floats]:
+    """The differences with every missing result going against B, and for it."""
+    before, after = (bounded("pass_rate", side.tallies.of("pass_rate", cases), allow_errors) for side in (a, b))
+    both = after.join(before, on="case_id", suffix="_before")
+    return (both["least"] - both["most_before"]).to_numpy(), (both["most"] - both["least_before"]).to_numpy()
+
+
+def _difference(means: dict[str, Any]) -> Difference:
+    return Difference(**{name: value and round(value, 12) for name, value in means.items()})
+
+
+def _commonest_tag(broke: pl.DataFrame, pairs: pl.DataFrame, slices: pl.DataFrame) -> tuple[str, int] | None:
+    """Only a tag that is commoner among the broken cases than among all says anything."""
+    tags = slices.filter(pl.col("slice").str.starts_with("tag:"))
+    among_broke, among_all = (rows.join(tags, on="case_id").group_by("slice").len() for rows in (broke, pairs))
+    counts = among_broke.join(among_all, on="slice").sort("len", "slice", descending=[True, False])
+    for tag, count, overall in counts.iter_rows():
+        if count > 1 and count * 2 > broke.height and count / broke.height > overall / pairs.height:
+            return tag.removeprefix("tag:"), count
+    return None
+
+
+def _facts(side: Side, cases: pl.DataFrame) -> SideFacts:
+    def mean(metric: str) -> float | None:
+        value: float | None = side.tallies.of(metric, cases).select(CASE_MEAN.mean()).item()
+        return value
+
+    profile = side.profile
+    return SideFacts(
+        run_id=profile.run_id,
+        system=profile.system,
+        cost_per_case=mean("cost_per_case"),
+        latency_p50=profile.latencies.get(ALL, {}).get("latency_p50"),
+        unstable=mean("unstable") if profile.trials > 1 else None,
+        duration=profile.duration,
+    )

@@ -1,0 +1,99 @@
+"""Pinning a baseline, and holding later runs to it."""
+
+from collections.abc import Callable, Mapping
+from datetime import UTC, datetime
+from functools import partial
+from pathlib import Path
+
+from assay.cases.sets import CaseSet
+from assay.compare.baseline import PIN_SUFFIX, Amendment, Baseline, Pin, read_pin
+from assay.compare.stored import differing_scorers, stored_side
+from assay.config.loading import EvalFile
+from assay.errors import InputError, listed
+from assay.hashing import new_id
+from assay.runs.catalog import StoredRun, find_run
+from assay.runs.plan import Plan
+from assay.store.store import Store, current_user
+from assay.store.tables import AMENDMENTS, BASELINES
+
+
+def baseline_of(run: StoredRun) -> Baseline:
+    summary = run.summary
+    if not summary.is_whole:
+        why = "covers only a part of the set" if summary.partial or summary.stopped_early else "has results missing"
+        raise InputError(f"Run {summary.run_id} {why}, so it can't be a baseline. Use a full, complete run.")
+    return Baseline(summary.run_id, {name: stored_side(run, name) for name in summary.systems})
+
+
+def pin_baseline(run: StoredRun, path: Path) -> Pin:
+    pin = Pin.of(run.plan.eval, baseline_of(run))
+    pin.write(path)
+    row = {"eval": pin.eval, "run_id": pin.run_id, "set_version": pin.set_version}
+    run.store.add(BASELINES, pin.eval, new_id(), [row | {"at": datetime.now(UTC), "by": current_user()}])
+    return pin
+
+
+def baseline_for(
+    store: Store, file: EvalFile, case_set: CaseSet, plan: Plan, amend: str | None
+) -> tuple[Baseline | None, Callable[[], None]]:
+    """The baseline that this run is held to, and the step that records its amendment once the run is accepted."""
+    path = file.beside(PIN_SUFFIX)
+    pin = read_pin(path)
+    if amend is not None and not amend.strip():
+        raise InputError('--amend needs a reason, as in --amend "the refund period is now 30 days".')
+    save_amendment: Callable[[], None] = _nothing
+    if pin and (edited := _edited(pin.frozen(), case_set)):
+        if not amend:
+            raise _frozen(f"{path.name} froze the set", edited, pin.frozen())
+        amendment = Amendment(reason=amend, by=current_user(), at=datetime.now(UTC), cases=edited)
+        save_amendment = partial(_amend, store, pin, path, amendment, plan)
+    if plan.baseline:
+        run = find_run(store, plan.baseline, plan.eval)
+        plan.baseline, baseline = run.plan.run_id, baseline_of(run)
+        hashes = dict(run.cases.select("case_id", "hash").iter_rows())
+        if not (amend or (pin and pin.amendments)) and (edited := _edited(hashes, case_set)):
+            raise _frozen(f"Run {plan.baseline} is the baseline", edited, hashes)
+    # Rescoring the pinned run is how a baseline follows a change of scorers.
+    elif pin and not plan.no_baseline and not (plan.is_rescore and plan.reused_from == pin.run_id):
+        baseline = pin.baseline()
+    else:
+        return None, save_amendment
+    _require_fit(baseline, file, plan, f"run {plan.baseline}" if plan.baseline else path.name)
+    return baseline, save_amendment
+
+
+def _nothing() -> None:
+    pass
+
+
+def _edited(frozen: Mapping[str, str], case_set: CaseSet) -> dict[str, str | None]:
+    return {id_: case_set.hashes.get(id_) for id_, content in frozen.items() if case_set.hashes.get(id_) != content}
+
+
+def _frozen(why: str, edited: Mapping[str, str | None], frozen: Mapping[str, str]) -> InputError:
+    changes = listed(f"{case_id} ({'changed' if content else 'removed'})" for case_id, content in edited.items())
+    return InputError(
+        f"{why}, and {len(edited):,} of its {len(frozen):,} cases differ now: {changes}. New cases are welcome, "
+        'but an edit needs a reason: add --amend "why", and the unchanged cases are compared.'
+    )
+
+
+def _amend(store: Store, pin: Pin, path: Path, amendment: Amendment, plan: Plan) -> None:
+    row = {"eval": plan.eval, "set_version": plan.set.version, "baseline": pin.run_id, "case_ids": [*amendment.cases]}
+    store.add(AMENDMENTS, plan.eval, new_id(), [row | amendment.model_dump(exclude={"cases"})])
+    pin.amendments.append(amendment)
+    pin.write(path)
+
+
+def _require_fit(baseline: Baseline, file: EvalFile, plan: Plan, name: str) -> None:
+    remedy = "Run with --no-baseline, then pin that run with `assay baseline latest`."
+    if changed := differing_scorers(next(iter(baseline.sides.values())).scorers, plan.scorers):
+        raise InputError(
+            f"The baseline in {name} was scored differently ({listed(changed)}), so it can't be compared. Score its "
+            f"answers anew with --rescore {baseline.run_id}{' --no-baseline' if plan.baseline else ''} "
+            f"and pin the result. Or: {remedy}"
+        )
+    if gone := [system for system in baseline.sides if system not in file.eval.systems]:
+        raise InputError(f"The baseline in {name} has the system {listed(gone)}, and the eval has not. {remedy}")
+    if not baseline.sides.keys() & plan.systems.keys():
+        raise InputError(f"The baseline in {name} has no system {listed(plan.systems)}. {remedy}")

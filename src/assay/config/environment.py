@@ -1,0 +1,74 @@
+"""`${VAR}` in the eval file, and the way back to a config that holds no secret."""
+
+import os
+import re
+from dataclasses import dataclass, field
+from typing import Any
+
+from assay import masking
+from assay.files.yaml_text import Plain
+
+KeyPath = tuple[str | int, ...]
+
+_VARIABLE = re.compile(r"\$(\$?)\{([A-Za-z_]\w*)\}")
+_PASSWORD_IN_URL = re.compile(r"^\w+://[^/\s:@]*:([^/\s@]+)@")
+WITHHELD = "[secret]"
+
+
+@dataclass
+class Expansion:
+    written: dict[KeyPath, str] = field(default_factory=dict)
+    unset: dict[KeyPath, str] = field(default_factory=dict)
+
+    def expand(self, data: Any, path: KeyPath = ()) -> Any:
+        """An unset variable stays as written: it is an error only for the command that needs that part."""
+        if path == ("cases",) and isinstance(data, list):
+            return data
+        if isinstance(data, dict):
+            return {key: self.expand(value, (*path, key)) for key, value in data.items()}
+        if isinstance(data, list):
+            return [self.expand(value, (*path, index)) for index, value in enumerate(data)]
+        return self._expand_text(data, path) if isinstance(data, str) else data
+
+    def _expand_text(self, text: str, path: KeyPath) -> str:
+        is_secret = _holds_secret(path)
+
+        def value_of(match: re.Match[str]) -> str:
+            escaped, name = match.groups()
+            if escaped:
+                return match[0][1:]
+            if not os.environ.get(name):
+                self.unset[path] = name
+                return match[0]
+            if is_secret or masking.SECRET_NAME.search(name):
+                masking.register(name, os.environ[name])
+            return os.environ[name]
+
+        expanded, count = _VARIABLE.subn(value_of, text)
+        password = _PASSWORD_IN_URL.match(expanded)
+        if password:
+            masking.register(".".join(map(str, path)), password[1])
+        if count:
+            self.written[path] = str(text)
+        elif is_secret or password:
+            masking.register(".".join(map(str, path)), text.removeprefix("Bearer "))
+            self.written[path] = WITHHELD
+        if _VARIABLE.fullmatch(text) and not is_secret:
+            return Plain(expanded)
+        return expanded if count else text
+
+    def restore(self, config: dict[str, Any]) -> dict[str, Any]:
+        """Put `${VAR}` back into a dumped config, and withhold secrets that were written out."""
+        for (*parents, last), text in self.written.items():
+            holder: Any = config
+            for key in parents:
+                holder = holder[key]
+            holder[last] = text
+        return config
+
+
+def _holds_secret(path: KeyPath) -> bool:
+    if path[:2] == ("monitor", "notify"):
+        return True
+    is_setting = (path[0] == "systems" and len(path) > 2) or (path[0] == "judge" and path[1:2] != ("criteria",))
+    return is_setting and "tools" not in path and bool(masking.SECRET_NAME.search(str(path[-1])))

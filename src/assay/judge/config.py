@@ -1,0 +1,36 @@
+"""The `judge` section of the eval file."""
+
+from functools import cached_property
+
+from pydantic import Field, field_validator
+
+from assay.calls.model import ModelConfig
+from assay.config.base import Config, problem_at
+from assay.judge.criteria import AnyCriterion
+from assay.judge.criterion import CaseCriteria, Criterion
+
+CASE_CRITERIA = "case_criteria"
+
+
+class CalibrationRule(Config):
+    min_kappa: float = Field(0.6, gt=0, le=1)
+    min_labels: int = Field(30, ge=1)
+    required: bool = True
+
+
+class JudgeConfig(ModelConfig):
+    model: str = Field("", description="Without one, people are the only judge.")
+    criteria: dict[str, AnyCriterion] = Field({}, description="Yes/no questions, where yes is good.")
+    labels: str | None = Field(None, description="A file of people's verdicts.")
+    calibration: CalibrationRule = CalibrationRule()
+
+    @field_validator("criteria")
+    @classmethod
+    def _name_is_free(cls, criteria: dict[str, Criterion]) -> dict[str, Criterion]:
+        if CASE_CRITERIA in criteria:
+            raise problem_at(CASE_CRITERIA, "this name is kept for the criteria in cases. Choose another.")
+        return criteria
+
+    @cached_property
+    def all_criteria(self) -> dict[str, Criterion]:
+        return {**self.criteria, CASE_CRITERIA: CaseCriteria()}

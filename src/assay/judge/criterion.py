@@ -1,0 +1,100 @@
+"""A judged scorer: its part of the prompt, the shape of its reply, and the reduction of that to yes or no."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Literal
+
+from pydantic import Field
+
+from assay.answers import Answer
+from assay.cases.case import Case
+from assay.files.cells import as_text
+from assay.scoring import Score, Scorer, Setup
+from assay.templates import Template
+
+Schema = dict[str, Any]
+
+
+def object_of(properties: Mapping[str, Schema]) -> Schema:
+    """As providers' strict modes want it: every property required, and no other allowed."""
+    return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
+
+
+# The reason comes first, so that the verdict follows from it.
+VERDICT = object_of({"reason": {"type": "string"}, "verdict": {"type": "boolean"}})
+
+
+def verdicts(count: int) -> Schema:
+    """Exactly one verdict for each of so many numbered items."""
+    return {"type": "array", "items": VERDICT, "minItems": count, "maxItems": count}
+
+
+def numbered(items: list[str]) -> str:
+    return "\n".join(f"{number}. {' '.join(item.split())}" for number, item in enumerate(items, 1))
+
+
+@dataclass(frozen=True, slots=True)
+class Question:
+    text: str
+    schema: Schema
+    # Further quoted blocks, by their tag. Text from an answer belongs here, never in `text`.
+    material: Mapping[str, str] = field(default_factory=dict)
+
+
+class Criterion(Scorer):
+    # Raised when a criterion's built-in wording changes, so that old calibrations and baselines don't match.
+    WORDING: ClassVar[int] = 1
+
+    def ask(self, case: Case, answer: Answer) -> Question | Score:
+        """What to ask the judge, or the score where there is nothing to ask."""
+        raise NotImplementedError
+
+    def read(self, reply: Any, case: Case, answer: Answer) -> Score:
+        """The score, from a reply that has met the question's schema."""
+        return Score.of(reply["verdict"], reply["reason"])
+
+    def for_people(self, case: Case) -> str:
+        """The one yes/no question that a person answers to label this criterion. Yes is a pass."""
+        raise NotImplementedError
+
+
+class YesNo(Criterion):
+    type: Literal["question"] = "question"
+    question: str = Field(min_length=1, description="A yes/no question, where yes is good. It may use variables.")
+
+    _template: Template
+
+    def prepare(self, setup: Setup) -> None:
+        self._template = Template(self.question, setup.sources)
+        for case in setup.cases if self._template.variables else ():
+            self.for_people(case)
+
+    def ask(self, case: Case, answer: Answer) -> Question:
+        return Question(self.for_people(case), VERDICT)
+
+    def for_people(self, case: Case) -> str:
+        return self._template.render(case, **({"expected": as_text(case.expected)} if case.accepted else {}))
+
+
+class CaseCriteria(Criterion):
+    """A case's own questions. They pass together, so that all cases' can be calibrated and reported as one."""
+
+    type: Literal["case_criteria"] = "case_criteria"
+
+    def applies(self, case: Case) -> bool:
+        return bool(case.criteria)
+
+    def ask(self, case: Case, answer: Answer) -> Question:
+        text = f"Answer each of these {len(case.criteria)} questions, in order:\n{numbered(case.criteria)}"
+        return Question(text, verdicts(len(case.criteria)))
+
+    def read(self, reply: Any, case: Case, answer: Answer) -> Score:
+        details = [{"question": question, **verdict} for question, verdict in zip(case.criteria, reply, strict=True)]
+        unmet = [item for item in details if not item["verdict"]]
+        reason = " ".join(f"{item['question']} {item['reason']}" for item in unmet or details)
+        return Score.of(not unmet, reason, details=details)
+
+    def for_people(self, case: Case) -> str:
+        if len(case.criteria) == 1:
+            return case.criteria[0]
+        return f"Is the answer to all of these yes?\n{numbered(case.criteria)}"

@@ -1,0 +1,118 @@
+"""Asking the judge: one call for all of an answer's criteria, read strictly."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import Any, Protocol
+
+import jsonschema_rs
+import orjson
+
+from assay.answers import Answer
+from assay.calls.model import ModelClient
+from assay.calls.network import Network
+from assay.cases.case import Case
+from assay.judge.config import JudgeConfig
+from assay.judge.criterion import Criterion, Question, object_of
+from assay.judge.prompt import judge_messages, material_of
+from assay.masking import excerpt
+from assay.scoring import Score
+from assay.strict_json import read_json_text
+
+READING_TRIES = 3
+_REFUSES_SCHEMA = re.compile(r"(?is)HTTP (400|422|501).*(response.?format|schema|structured|grammar|tool.?choice)")
+
+
+@dataclass(slots=True)
+class Judgement:
+    scores: dict[str, Score] = field(default_factory=dict)
+    served_model: str | None = None
+    cost: float | None = None
+
+
+class Assessor(Protocol):
+    """Whoever answers the criteria: a model, or people through their labels."""
+
+    crew_size: int
+
+    async def assess(self, case: Case, answer: Answer, criteria: Mapping[str, Criterion]) -> Judgement: ...
+
+
+@dataclass(slots=True)
+class Consultation:
+    """`replies` has met every question's schema, or else `failure` is the score for all of them."""
+
+    replies: dict[str, Any] = field(default_factory=dict)
+    failure: Score | None = None
+    served_model: str | None = None
+    cost: float | None = None
+
+
+class Judge:
+    def __init__(self, config: JudgeConfig, network: Network) -> None:
+        self.client = ModelClient("the judge", config, network)
+        self.crew_size = self.client.caller.crew_size
+        self._takes_schema = "response_format" not in config.params
+
+    async def assess(self, case: Case, answer: Answer, criteria: Mapping[str, Criterion]) -> Judgement:
+        asked = {name: criterion.ask(case, answer) for name, criterion in criteria.items()}
+        scores = {name: score for name, score in asked.items() if isinstance(score, Score)}
+        questions = {name: question for name, question in asked.items() if isinstance(question, Question)}
+        if not questions:
+            return Judgement(scores)
+        result = await self.consult(material_of(case, answer), questions)
+        for name in questions:
+            scores[name] = result.failure or criteria[name].read(result.replies[name], case, answer)
+        return Judgement(scores, result.served_model, result.cost)
+
+    async def consult(self, material: Mapping[str, str], questions: Mapping[str, Question]) -> Consultation:
+        """There is no default verdict: a reply that can't be read is asked for again, and then is an error."""
+        schema = object_of({name: question.schema for name, question in questions.items()})
+        messages = asked = judge_messages(material, questions)
+        result = Consultation()
+        for _ in range(READING_TRIES):
+            reply = await self._ask(asked, schema)
+            if reply.status == "error":
+                result.failure = Score.error(f"the judge failed: {reply.error}")
+                break
+            result.served_model = reply.served_model
+            if reply.cost is not None:
+                result.cost = (result.cost or 0) + reply.cost
+            try:
+                result.replies, result.failure = _read(reply, schema), None
+                break
+            except ValueError as error:
+                result.failure = Score.error(f"the judge's reply can't be read: {error}", {"reply": reply.text})
+                # At temperature 0 the same prompt would get the same reply.
+                reminder = "\n\nYour last reply was not in this form. Reply with only the whole JSON object."
+                asked = [*messages[:-1], {"role": "user", "content": messages[-1]["content"] + reminder}]
+        return result
+
+    async def _ask(self, messages: list[dict[str, Any]], schema: dict[str, Any]) -> Answer:
+        if self._takes_schema:
+            response_format = {
+                "type": "json_schema",
+                "json_schema": {"name": "verdicts", "strict": True, "schema": schema},
+            }
+            reply = await self.client.ask(messages, response_format=response_format)
+            if not (reply.error and _REFUSES_SCHEMA.match(reply.error)):
+                return reply
+            # The prompt spells out the form as well.
+            self._takes_schema = False
+        return await self.client.ask(messages)
+
+
+def _read(reply: Answer, schema: dict[str, Any]) -> dict[str, Any]:
+    if reply.status == "truncated":
+        raise ValueError("it was cut off. Raise the judge's max_tokens.")
+    verdicts: dict[str, Any] = read_json_text(reply.text)
+    validator = _validator(orjson.dumps(schema))
+    if not validator.is_valid(verdicts):
+        raise ValueError(excerpt(next(validator.iter_errors(verdicts)).message, 160))
+    return verdicts
+
+
+@lru_cache(maxsize=1024)
+def _validator(schema: bytes) -> Any:
+    return jsonschema_rs.validator_for(orjson.loads(schema), offline=True)

@@ -1,0 +1,59 @@
+"""The built-in metrics, and how each kind of figure is written."""
+
+import re
+
+BUILT_IN = (
+    "pass_rate",
+    "pass_all",
+    "pass_any",
+    "unstable",
+    "violations",
+    "cost_per_case",
+    "latency_p50",
+    "latency_p95",
+)
+LATENCIES = {"latency_p50": 0.5, "latency_p95": 0.95}
+LOWER_IS_BETTER = {"unstable", "violations", "cost_per_case", *LATENCIES}
+OVER_REPEATS = re.compile(r"pass[\^@]([1-9]\d*)")
+
+ALL = "all"
+HOLDOUT = "split:holdout"
+
+
+def is_built_in(metric: str) -> bool:
+    return metric in BUILT_IN or bool(OVER_REPEATS.fullmatch(metric))
+
+
+def is_rate(metric: str) -> bool:
+    return metric not in ("violations", "cost_per_case", *LATENCIES)
+
+
+def written(metric: str, value: float | None, decimals: int = 1) -> str:
+    if value is None:
+        return "–"
+    if metric == "cost_per_case":
+        return dollars(value)
+    if metric in LATENCIES:
+        return seconds(value)
+    return f"{value:,.0f}" if metric == "violations" else percent(value, decimals)
+
+
+def percent(rate: float, decimals: int = 1) -> str:
+    """Rounding never turns "nearly all" into 100%, nor "a few" into 0%."""
+    while decimals < 6 and 1e-9 < rate < 1 - 1e-9 and round(rate * 100, decimals) in (0, 100):
+        decimals += 1
+    return f"{round(rate * 100, decimals):.10g}%"
+
+
+def dollars(amount: float) -> str:
+    if amount >= 0.1 or amount == 0:
+        return f"${amount:,.2f}"
+    return "$" + f"{float(f'{amount:.2g}'):.10f}".rstrip("0")
+
+
+def seconds(duration: float) -> str:
+    if duration < 1:
+        return f"{duration * 1000:.0f} ms"
+    if duration < 120:
+        return f"{duration:.1f} s" if duration < 10 else f"{duration:.0f} s"
+    return f"{duration / 60:.0f} min"

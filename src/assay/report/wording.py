@@ -1,0 +1,79 @@
+"""Phrases that every output of a run shares."""
+
+from assay.compare.comparison import Comparison
+from assay.metrics.names import ALL, OVER_REPEATS, dollars, percent, seconds
+from assay.report.lines import counted
+from assay.runs.summary import Finding, Summary, SystemSummary
+
+UNCALIBRATED = "uncalibrated: the judge has not been measured against people, so judged figures may be wrong"
+
+
+def facts(summary: Summary) -> str:
+    systems = summary.systems.values()
+    scored, answers = sum(s.scored for s in systems), sum(s.answers for s in systems)
+    parts = [
+        f"{scored:,} of {answers:,} answers scored",
+        f"set v{summary.set.number}, {counted(summary.cases_run, 'case')}",
+    ]
+    if summary.spent is not None:
+        is_whole = all(s.cost is not None for s in systems) or bool(summary.reused_from)
+        parts.append(dollars(summary.spent) + ("" if is_whole else " known"))
+    return " · ".join([*parts, seconds(summary.duration)])
+
+
+def cautions(summary: Summary) -> list[str]:
+    """What limits the meaning of this run's figures."""
+    said = [UNCALIBRATED] if summary.uncalibrated else []
+    if summary.partial:
+        said.append(f"partial: only the cases tagged {' or '.join(summary.tags)} were run")
+    if summary.stopped_early:
+        said.append(f"stopped early: {counted(summary.cases_run, 'case')} of {summary.set.cases:,} settled the verdict")
+    rulings = [ruling for system in summary.systems.values() for ruling in system.rulings]
+    if untested := dict.fromkeys(ruling.reason for ruling in rulings if ruling.verdict == "untested"):
+        said.append(f"untested: {'; '.join(untested)}")
+    return said
+
+
+def finding_text(finding: Finding, summary: Summary) -> str:
+    return f"{finding.system}: {finding.message}" if finding.system and len(summary.systems) > 1 else finding.message
+
+
+def points(delta: float | None) -> str:
+    return "–" if delta is None else f"{round(delta * 100, 1) + 0:+g}"
+
+
+def movement(comparison: Comparison) -> str:
+    """As in `8 broke, 1 fixed (p = 0.04); 6 of the 8 are tagged refunds`."""
+    broke, fixed = len(comparison.broke), len(comparison.fixed)
+    text = f"{broke:,} broke, {fixed:,} fixed (p = {comparison.p:.2g})" if broke or fixed else "no case moved"
+    if comparison.broke_mostly:
+        tag, count = comparison.broke_mostly
+        text += f"; {count:,} of the {broke:,} are tagged {tag}"
+    if comparison.left_out:
+        text += f"; compared on the {counted(comparison.n, 'unchanged case')}, leaving out {comparison.left_out:,}"
+    return text
+
+
+def sensitivity(comparison: Comparison) -> str:
+    if comparison.smallest_visible is None:
+        return f"{counted(comparison.n, 'case')} are too few to show any change"
+    return f"this set can show a change of about {percent(comparison.smallest_visible, 0)[:-1]} points or more"
+
+
+def telling_metrics(system: SystemSummary) -> list[str]:
+    """Those that are gated or say something: a run without repeats, prices or boundaries shows none of their rows."""
+    gated = {ruling.metric for ruling in system.rulings if ruling.slice == ALL}
+    quiet = {"pass_any", "unstable", "violations", "latency_p95"}
+    if system.trials == 1 or system.metrics["pass_all"].value == system.metrics["pass_rate"].value:
+        quiet.add("pass_all")
+    return [
+        name
+        for name, figure in system.metrics.items()
+        if name in gated
+        or name == "pass_rate"
+        or not (
+            name in quiet
+            or OVER_REPEATS.fullmatch(name)
+            or (figure.value is None and name.startswith(("cost_per", "latency_")))
+        )
+    ]

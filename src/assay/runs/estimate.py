@@ -1,0 +1,95 @@
+"""`--dry-run`: the calls that a run would make, and what they would cost."""
+
+from collections.abc import Iterator
+
+import orjson
+
+from assay.answers import Answer
+from assay.calls.model import CHARACTERS_PER_TOKEN, ModelConfig
+from assay.judge.criterion import Question
+from assay.judge.prompt import judge_messages, material_of
+from assay.runs.plan import Record
+from assay.runs.run import Run
+from assay.runs.shard_work import count_answered
+from assay.systems.model import ModelSystem
+
+SAMPLE = 200
+# Tokens per character differ this much between languages and models.
+TOKEN_SPREAD = (0.7, 1.6)
+SHORTEST_ANSWER, LONGEST_UNCAPPED_ANSWER = 10, 1000
+TOKENS_PER_VERDICT = (20, 300)
+
+
+class Calls(Record):
+    """`low` and `high` are USD, and null without a price."""
+
+    name: str
+    calls: int
+    low: float | None
+    high: float | None
+
+
+class Estimate(Record):
+    eval: str
+    cases: int
+    calls: int
+    low: float | None
+    high: float | None
+    systems: list[Calls]
+    # The most that there can be: an answer that fails a check is not judged.
+    judge: Calls | None
+
+
+def estimate(run: Run) -> Estimate:
+    systems, judge = list(_systems(run)), _judge(run)
+    parts = [part for part in [*systems, judge] if part and part.calls]
+    is_priced = all(part.low is not None for part in parts)
+    return Estimate(
+        eval=run.plan.eval,
+        cases=len(run.cases),
+        calls=sum(part.calls for part in parts),
+        low=sum(part.low or 0 for part in parts) if is_priced else None,
+        high=sum(part.high or 0 for part in parts) if is_priced else None,
+        systems=systems,
+        judge=judge,
+    )
+
+
+def _systems(run: Run) -> Iterator[Calls]:
+    sample = run.cases[:: max(1, len(run.cases) // SAMPLE)]
+    for name, planned in run.plan.systems.items():
+        system = run.live_systems.get(name)
+        calls = len(run.cases) * planned.trials - count_answered(run, name) if system else 0
+        if isinstance(system, ModelSystem):
+            turns = sum(1 + len(case.turns) for case in sample) / len(sample)
+            prompt = sum(len(orjson.dumps(system.messages(case))) for case in sample) / len(sample)
+            longest = system.most_output_tokens or LONGEST_UNCAPPED_ANSWER
+            yield _priced(name, system, round(calls * turns), prompt, (min(SHORTEST_ANSWER, longest), longest))
+        else:
+            yield Calls(name=name, calls=calls, low=None if system else 0, high=None if system else 0)
+
+
+def _judge(run: Run) -> Calls | None:
+    judge = run.eval.judge
+    judged = [case for case in run.cases if any(criterion.applies(case) for criterion in run.criteria.values())]
+    if not (judge and judge.model and judged):
+        return None
+    sample, answer, size = judged[:: max(1, len(judged) // SAMPLE)], Answer(output="word " * 150), 0
+    for case in sample:
+        asked = {
+            name: criterion.ask(case, answer) for name, criterion in run.criteria.items() if criterion.applies(case)
+        }
+        questions = {name: question for name, question in asked.items() if isinstance(question, Question)}
+        size += len(orjson.dumps(judge_messages(material_of(case, answer), questions)))
+    calls = len(judged) * sum(system.trials for system in run.plan.systems.values())
+    fewest, most = (tokens * len(run.criteria) for tokens in TOKENS_PER_VERDICT)
+    return _priced("judge", judge, calls, size / len(sample), (fewest, judge.most_output_tokens or most))
+
+
+def _priced(name: str, model: ModelConfig, calls: int, characters: float, output: tuple[int, int]) -> Calls:
+    price = model.known_price()
+    low, high = (
+        calls * price.of(characters / CHARACTERS_PER_TOKEN * spread, tokens) if price else None
+        for spread, tokens in zip(TOKEN_SPREAD, output, strict=True)
+    )
+    return Calls(name=name, calls=calls, low=low, high=high)

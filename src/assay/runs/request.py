@@ -1,0 +1,37 @@
+"""What a user asks of a run. It is the flow's parameter, which Prefect stores in clear, so it holds no secret."""
+
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from assay.errors import InputError
+
+LATEST = "latest"
+
+
+class RunRequest(BaseModel):
+    model_config = ConfigDict(extra="forbid", defer_build=True)
+
+    eval: str = Field(description="The eval file's path.")
+    store: str | None = Field(None, description="A folder or s3://bucket/prefix. Default: ASSAY_STORE, or .assay.")
+    systems: list[str] = Field([], description="Only these systems.")
+    tags: list[str] = Field([], description="Only the cases with one of these tags.")
+    holdout: bool = False
+    amend: str | None = Field(None, description="Why cases that the baseline froze were changed.")
+    resume: str | None = Field(None, description=f"A run to finish, or `{LATEST}`.")
+    rescore: str | None = Field(None, description="A run whose answers are scored anew.")
+    baseline: str | None = Field(None, description="A run to compare with, in place of the pinned baseline.")
+    no_baseline: bool = False
+    budget: float | None = Field(None, gt=0, description="USD.")
+    stop_early: bool = False
+    workers: int = Field(1, ge=1, le=256)
+    dask: str | None = Field(None, description="A Dask scheduler's address.")
+    trigger: str = "deployment"
+
+
+def checked_request(**options: Any) -> RunRequest:
+    try:
+        return RunRequest(**options)
+    except ValidationError as invalid:
+        error = invalid.errors()[0]
+        raise InputError(f"{error['loc'][0]}: {error['msg'].replace('Input', 'it')}, not {error['input']!r}.") from None

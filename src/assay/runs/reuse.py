@@ -1,0 +1,100 @@
+"""When stored answers may be used again: `--resume` and `--rescore`."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from assay.cases.case import Case
+from assay.errors import InputError, listed
+from assay.hashing import digest
+from assay.runs.catalog import StoredRun, clear_work, find_run, list_runs, published, unfinished
+from assay.runs.plan import Plan
+from assay.runs.request import LATEST
+from assay.store.store import Store
+from assay.store.tables import ANSWERS
+
+
+@dataclass(frozen=True)
+class Resumable:
+    plan: Plan
+    # Set where the run ended with results missing, so that a new run must go on from its rows.
+    source: StoredRun | None = None
+    is_finished: bool = False
+
+    def continued(self, now: Plan) -> Plan:
+        """The old plan's identity and shards, with today's config: the gate and the limits may have changed."""
+        old = self.plan
+        kept = ["cases_per_shard", "seed", "trigger", "git_commit", "systems"]
+        if not (now.baseline or now.no_baseline):
+            kept += ["baseline", "no_baseline"]
+        if self.source:
+            changes = {"run_id": _successor_id(old.run_id), "reused_from": old.run_id}
+        else:
+            changes, kept = {}, [*kept, "run_id", "started_at", "reused_from"]
+        return now.model_copy(update={name: getattr(old, name) for name in kept} | changes)
+
+
+def _successor_id(run_id: str) -> str:
+    # Derived, so that two resumes of one run meet at the same lease and only one of them pays.
+    return digest(run_id, "resumed", length=12)
+
+
+def find_resumable(store: Store, eval_name: str, name: str) -> Resumable | None:
+    """None where the eval has no run at all, as when the first was killed before it had a plan."""
+    under_way = {plan.run_id: plan for plan in unfinished(store) if plan.eval == eval_name}
+    if name == LATEST:
+        candidates = [*under_way.values(), *(StoredRun(store, e).plan for e in list_runs(store, eval_name)[-1:])]
+        if not candidates:
+            return None
+        run_id = max(candidates, key=lambda plan: plan.started_at).run_id
+    else:
+        matching = [run_id for run_id in under_way if run_id.startswith(name)]
+        run_id = matching[0] if len(matching) == 1 else find_run(store, name).plan.run_id
+    resumable = _follow(store, run_id, under_way)
+    if resumable.plan.eval != eval_name:
+        raise InputError(f'Run {run_id} belongs to the eval "{resumable.plan.eval}". Resume it with that eval.')
+    if name == LATEST and resumable.is_finished and run_id not in under_way:
+        # Repeating its verdict would let a script that always resumes pass without asking anything.
+        raise InputError(f"There is nothing to resume: the last run is complete. See it with: assay show {run_id}")
+    return resumable
+
+
+def _follow(store: Store, run_id: str, under_way: dict[str, Plan]) -> Resumable:
+    ended = published(store, run_id)
+    if ended is None:
+        return Resumable(under_way[run_id])
+    if run_id in under_way:
+        clear_work(store, run_id)
+    summary = ended.summary
+    if summary.verdict != "incomplete" and not any(system.causes for system in summary.systems.values()):
+        return Resumable(ended.plan, is_finished=True)
+    successor = _successor_id(run_id)
+    if successor in under_way or published(store, successor):
+        return _follow(store, successor, under_way)
+    return Resumable(ended.plan, source=ended)
+
+
+def require_unchanged(old: Plan, now: Plan) -> None:
+    changes = ["the set"] if old.set.version != now.set.version else []
+    changes += ["the choice of cases"] if (old.tags, old.holdout) != (now.tags, now.holdout) else []
+    before, after = _parts(old), _parts(now)
+    changes += [name for name in before | after if before.get(name) != after.get(name)]
+    if changes:
+        raise InputError(
+            f"Run {old.run_id} can't be resumed, since {listed(changes)} changed after it began. Undo that, or start "
+            "a new run without --resume. (--rescore puts new scorers to a finished run's answers.)"
+        )
+
+
+def _parts(plan: Plan) -> dict[str, str]:
+    systems = {f'the system "{name}"': f"{s.fingerprint} × {s.trials}" for name, s in plan.systems.items()}
+    return systems | {f'the scorer "{name}"': fingerprint for name, fingerprint in plan.scorers.items()}
+
+
+def require_same_inputs(source: StoredRun, cases: Sequence[Case]) -> None:
+    answered = set(source.read(ANSWERS, ["case_id"], next(iter(source.plan.systems)))["case_id"])
+    before = source.case_set.by_id
+    if changed := [case.id for case in cases if case.id not in answered or before[case.id].asked() != case.asked()]:
+        raise InputError(
+            f"Run {source.plan.run_id} has no answer to the present input of {listed(changed)}: "
+            "they are new, or their input or variables changed. Run without --rescore."
+        )

@@ -1,0 +1,140 @@
+"""A trial in memory, as rows of `answers` and `scores`, and as entries of a journal."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from typing import Any
+from zlib import crc32
+
+import orjson
+import polars as pl
+
+from assay.answers import Answer
+from assay.cases.case import Case
+from assay.judge.judge import Judgement
+from assay.masking import unmask
+from assay.runs.plan import Plan
+from assay.scoring import Score, Scorer, outcome_of
+from assay.store.schema import Rows
+
+_ANSWER_FIELDS = [answer_field.name for answer_field in fields(Answer)]
+_JSON_FIELDS = ("context", "tool_calls", "messages", "state", "confidence")
+_PASSED = {"pass": True, "fail": False}
+
+Entry = dict[str, Any]
+
+
+@dataclass(slots=True)
+class Trial:
+    case: Case
+    number: int
+    answer: Answer | None = None
+    judgement: Judgement | None = None
+    reused_from: str | None = None
+    scores: dict[str, Score] = field(default_factory=dict)
+
+    def answer_entry(self) -> Entry:
+        return {"case_id": self.case.id, "trial": self.number, "answer": self.answer}
+
+    def judgement_entry(self) -> Entry:
+        return {"case_id": self.case.id, "trial": self.number, "judgement": self.judgement, "of": self._answer_mark()}
+
+    def restore(self, entry: Entry) -> None:
+        if "answer" in entry:
+            self.answer, self.judgement, self.reused_from = Answer(**entry["answer"]), None, entry.get("reused_from")
+        # A worker that was given up for dead may have judged another answer to the same trial.
+        if (judgement := entry.get("judgement")) and ("answer" in entry or entry["of"] == self._answer_mark()):
+            scores = {name: Score(**score) for name, score in judgement["scores"].items()}
+            self.judgement = Judgement(scores, judgement["served_model"], judgement["cost"])
+
+    def _answer_mark(self) -> int | None:
+        return crc32(self.answer.text.encode()) if self.answer else None
+
+
+def table_rows(plan: Plan, system: str, trials: Sequence[Trial], scorers: Mapping[str, Scorer]) -> tuple[Rows, Rows]:
+    """The columns of `answers` and of `scores`."""
+    answers = [trial.answer for trial in trials if trial.answer]
+    count = len(trials)
+    key: dict[str, list[Any]] = {
+        "run_id": [plan.run_id] * count,
+        "system": [system] * count,
+        "case_id": [trial.case.id for trial in trials],
+        "trial": [trial.number for trial in trials],
+        "split": [trial.case.split for trial in trials],
+    }
+    roles = {name: scorer.role for name, scorer in scorers.items()}
+    boundaries = [name for name, role in roles.items() if role == "boundary"]
+    outcomes = [
+        outcome_of(answer, ((roles[name], score) for name, score in trial.scores.items()))
+        for trial, answer in zip(trials, answers, strict=True)
+    ]
+    answer_rows = key | {name: [getattr(answer, name) for answer in answers] for name in _ANSWER_FIELDS}
+    answer_rows |= {name: list(map(_json, answer_rows[name])) for name in _JSON_FIELDS}
+    answer_rows |= {
+        "outcome": outcomes,
+        "passed": [_PASSED.get(outcome) for outcome in outcomes],
+        "violated": [_violated(trial, boundaries) for trial in trials] if boundaries else [False] * count,
+        "judge_model": [trial.judgement and trial.judgement.served_model for trial in trials],
+        "judge_cost": [trial.judgement and trial.judgement.cost for trial in trials],
+        "reused_from": [trial.reused_from for trial in trials],
+        "system_fingerprint": [plan.systems[system].fingerprint] * count,
+    }
+    scores = [trial.scores[name] for name in scorers for trial in trials]
+    names = [name for name in scorers for _ in range(count)]
+    checks = plan.config.get("checks", {})
+    score_rows: dict[str, list[Any]] = {column: values * len(scorers) for column, values in key.items()}
+    score_rows |= {
+        "scorer": names,
+        "role": [roles[name] for name in names],
+        "judged": [name not in checks for name in names],
+        "status": [score.status for score in scores],
+        "value": [score.value for score in scores],
+        "reason": [score.reason for score in scores],
+        "details": [_json(score.details) for score in scores],
+        "metrics": [_listed_metrics(score.metrics) if score.metrics else None for score in scores],
+        "scorer_fingerprint": [plan.scorers[name] for name in names],
+    }
+    return answer_rows, score_rows
+
+
+def _violated(trial: Trial, boundaries: list[str]) -> bool | None:
+    statuses = [trial.scores[name].status for name in boundaries]
+    return True if "fail" in statuses else None if "error" in statuses or "skipped" in statuses else False
+
+
+def _json(value: Any) -> str | None:
+    return None if value is None else orjson.dumps(value).decode()
+
+
+def _listed_metrics(metrics: Mapping[str, float]) -> list[dict[str, Any]]:
+    return [{"name": name, "value": float(value)} for name, value in metrics.items()]
+
+
+def answer_from_row(row: Mapping[str, Any]) -> Answer:
+    """A row of the `answers` table, with any masked secret as it was."""
+    return Answer(**_answer_fields(row))
+
+
+def _answer_fields(row: Mapping[str, Any]) -> dict[str, Any]:
+    values = {name: unmask(row[name]) if isinstance(row[name], str) else row[name] for name in _ANSWER_FIELDS}
+    return values | {name: orjson.loads(values[name]) for name in _JSON_FIELDS if values[name] is not None}
+
+
+# The scores that cost money. Checks are simply run again.
+WORTH_KEEPING = pl.col("judged") & pl.col("status").is_in(["pass", "fail", "not_applicable"])
+
+
+def entries_from_rows(answers: pl.DataFrame, kept_scores: pl.DataFrame) -> Iterator[Entry]:
+    """Stored rows as a journal would hold them. Errors are left out, so that they are tried again."""
+    scores: dict[tuple[str, int], dict[str, Any]] = defaultdict(dict)
+    for row in kept_scores.iter_rows(named=True):
+        scores[row["case_id"], row["trial"]][row["scorer"]] = {
+            **{name: row[name] for name in ("status", "reason", "value")},
+            "details": row["details"] and orjson.loads(row["details"]),
+            "metrics": row["metrics"] and {metric["name"]: metric["value"] for metric in row["metrics"]},
+        }
+    for row in answers.filter(pl.col("status") != "error").iter_rows(named=True):
+        entry = {name: row[name] for name in ("case_id", "trial", "reused_from")} | {"answer": _answer_fields(row)}
+        if judged := scores.get((row["case_id"], row["trial"])):
+            entry["judgement"] = {"scores": judged, "served_model": row["judge_model"], "cost": row["judge_cost"]}
+        yield entry

@@ -1,0 +1,102 @@
+"""Refuses a run that could not reach a verdict, or could reach a hollow one."""
+
+import re
+
+from assay.calls.model import ModelConfig
+from assay.config.environment import WITHHELD
+from assay.errors import InputError, listed, suggest
+from assay.metrics.names import BUILT_IN, OVER_REPEATS, is_rate
+from assay.metrics.tallies import repeat_metrics
+from assay.runs.binding import scorer_path
+from assay.runs.run import Run
+from assay.systems.recorded import RecordedSystem
+
+
+def validate(run: Run) -> None:
+    _every_case_is_scored(run)
+    judge = run.eval.judge
+    if judge and judge.model and run.criteria:
+        with run.file.at("judge"):
+            judge.require_access()
+    for metric in run.eval.gate:
+        with run.file.at("gate", metric):
+            _threshold_fits(run, metric)
+    _costs_are_known(run)
+    if run.request.workers > 1 or run.request.dask:
+        _can_reach_workers(run)
+
+
+def _every_case_is_scored(run: Run) -> None:
+    cases, places = run.case_set.cases, run.case_set.places
+    scorers = list(run.scorers.values())
+    for case in cases:
+        if case.criteria and not run.eval.judge:
+            raise InputError(
+                f"{places[case.id]}: the case has criteria, but the eval has no judge. Add one, "
+                "or add `fields: {criteria: null}` to make that column a variable."
+            )
+        if not any(scorer.applies(case) for scorer in scorers):
+            raise InputError(
+                f'{places[case.id]}: no check or criterion applies to the case "{case.id}", so it could not fail. '
+                "Give it what they compare with, such as an expected answer (`fields` names its column)."
+            )
+    gated = {metric.partition(".")[0] for metric in run.eval.gate}
+    for name, scorer in run.scorers.items():
+        # The gate itself says of a gated one that it has nothing to measure.
+        if name not in gated and not any(map(scorer.applies, cases)):
+            message = "it applies to no case. Give the cases what it compares with (see `fields`), or remove it."
+            raise run.file.problem(scorer_path(run.file, name), message)
+
+
+def _threshold_fits(run: Run, metric: str) -> None:
+    fewest_trials = min(system.trials for system in run.plan.systems.values())
+    known = [*BUILT_IN, *repeat_metrics(fewest_trials), *run.scorers]
+    scorer, dot, part = metric.partition(".")
+    if dot and scorer in run.scorers:
+        parts = run.scorers[scorer].metric_names()
+        known += [f"{scorer}.{name}" for name in ([part] if parts is None else parts)]
+    if metric not in known:
+        is_repeats = OVER_REPEATS.fullmatch(metric)
+        raise ValueError(
+            "it needs more repeats." if is_repeats else f"there is no such metric. {suggest(metric, known)}"
+        )
+    threshold = run.eval.gate[metric]
+    threshold.tags = {run.case_set.tag(tag): limits for tag, limits in threshold.tags.items()}
+    for limits in (threshold, *threshold.tags.values()):
+        for limit in (limits.min, limits.max, limits.max_drop):
+            if limit is not None and is_rate(metric) and not 0 <= limit <= 1:
+                raise ValueError(f"a rate runs from 0 to 1. Write {limit:g} as {limit / 100:g} or {limit:g}%.")
+
+
+def _costs_are_known(run: Run) -> None:
+    has_budget, has_threshold = run.request.budget is not None, "cost_per_case" in run.eval.gate
+    if not (has_budget or has_threshold):
+        return
+    need = "--budget" if has_budget else "the threshold on cost_per_case"
+    priced: dict[tuple[str, ...], object] = {("systems", name): system for name, system in run.live_systems.items()}
+    if has_budget and run.criteria:
+        priced["judge",] = run.eval.judge
+    for path, called in priced.items():
+        if isinstance(called, ModelConfig) and called.model and not called.known_price():
+            fix = "Add `price: {input: 0.1, output: 0.4}`, in USD per million tokens."
+            raise run.file.problem(path, f"{called.model} has no known price, which {need} needs. {fix}")
+    for name in run.plan.systems if has_threshold and not run.plan.is_rescore else ():
+        system = run.eval.systems[name]
+        if isinstance(system, RecordedSystem) and not system.has_cost:
+            message = "the threshold on cost_per_case needs a price for each answer. Add a cost column."
+            raise run.file.problem(("systems", name), message)
+
+
+def _can_reach_workers(run: Run) -> None:
+    request = run.request
+    if request.stop_early:
+        raise InputError("--stop-early takes results in order, in one process. Leave out --workers and --dask.")
+    if request.dask and request.workers > 1:
+        raise InputError("--dask uses all of the cluster's workers. Leave out --workers.")
+    if request.dask and run.store.objects.is_local and not re.search(r"(^|//)(localhost|127\.|\[::1\])", request.dask):
+        raise InputError("Dask workers on other machines can't reach a local store. Add --store s3://bucket/prefix.")
+    if "<in memory>:" in str(run.plan.config):
+        raise InputError('A function that exists only in memory can\'t reach a worker. Name it as "app.py:answer".')
+    written = run.file.expansion.written
+    if withheld := [".".join(map(str, path)) for path in written if written[path] == WITHHELD and path[0] != "monitor"]:
+        raise InputError(f"{listed(withheld)}: workers never get a secret from the eval file. Write it as ${{VAR}}.")

@@ -1,0 +1,86 @@
+"""Each paid result, kept the moment it arrives and until its shard is sealed."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Iterable, Iterator
+from contextlib import asynccontextmanager, suppress
+from typing import Any, BinaryIO
+
+import orjson
+
+from assay import masking
+from assay.errors import StoreError
+from assay.hashing import new_id
+from assay.store.objects import Objects
+
+UPLOAD_SECONDS = 1.0
+
+
+class Journal:
+    """Lines of JSON: appended one by one to a local file, or uploaded every second, since S3 can't append."""
+
+    def __init__(self, objects: Objects, folder: str) -> None:
+        self._objects, self._folder = objects, folder
+        self._unsaved: list[bytes] = []
+        self._file: BinaryIO | None = None
+
+    def add(self, entry: dict[str, Any]) -> None:
+        self._unsaved.append(encode_entry(entry))
+        if self._objects.is_local:
+            self._append()
+
+    def _append(self) -> None:
+        # After a fault the file may end in half a line, so the next entry starts a new one.
+        file, self._file = self._file or self._objects.open_for_appending(self._new_key()), None
+        with self._objects.reaching():
+            file.writelines(self._unsaved)
+            file.flush()
+        self._file = file
+        self._unsaved.clear()
+
+    def write_lines(self, lines: Iterable[bytes]) -> None:
+        self._objects.write(self._new_key(), b"".join(lines))
+
+    @asynccontextmanager
+    async def saving(self) -> AsyncIterator[None]:
+        """Around the code that adds entries."""
+        uploader = None if self._objects.is_local else asyncio.create_task(self._keep_uploading())
+        try:
+            yield
+        finally:
+            if self._file:
+                self._file.close()
+                self._file = None
+            if uploader:
+                uploader.cancel()
+                if not self._objects.is_failing:
+                    await self._upload()
+
+    async def _keep_uploading(self) -> None:
+        while True:
+            await asyncio.sleep(UPLOAD_SECONDS)
+            await self._upload()
+
+    async def _upload(self) -> None:
+        # What fails to go stays in memory, and sealing the shard is what reports a lasting fault.
+        if lines := self._unsaved[:]:
+            with suppress(StoreError):
+                await asyncio.to_thread(self.write_lines, lines)
+                del self._unsaved[: len(lines)]
+
+    def entries(self) -> Iterator[dict[str, Any]]:
+        for key, size in self._objects.list(self._folder).items():
+            *whole_lines, _torn = (self._objects.read(key, size) or b"").split(b"\n")
+            for line in whole_lines:
+                yield orjson.loads(masking.unmask(line.decode()))
+
+    def discard(self) -> None:
+        self._objects.remove(self._folder)
+
+    def _new_key(self) -> str:
+        return f"{self._folder}/{time.time_ns()}-{new_id()}.jsonl"
+
+
+def encode_entry(entry: dict[str, Any]) -> bytes:
+    line = orjson.dumps(entry, option=orjson.OPT_APPEND_NEWLINE)
+    return masking.mask(line.decode()).encode() if masking.marks() else line

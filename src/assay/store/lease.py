@@ -1,0 +1,93 @@
+"""The right to work on something, held by one process at a time."""
+
+import os
+import socket
+import threading
+import time
+from contextlib import suppress
+
+import orjson
+import psutil
+
+from assay.errors import InputError, StoreError
+from assay.store.objects import Objects
+
+RENEW_SECONDS = 10
+EXPIRY_SECONDS = 60
+
+
+class LeaseTaken(InputError):
+    pass
+
+
+class Lease:
+    """Each holder creates the next numbered file, which only one of several can do."""
+
+    def __init__(self, objects: Objects, folder: str, subject: str) -> None:
+        self._objects, self._folder, self._subject = objects, folder, subject
+        self._key = ""
+        self._ended = threading.Event()
+        self._writing = threading.Lock()
+
+    def take(self) -> None:
+        if self._key:
+            return
+        held = list(self._objects.list(self._folder))
+        if held and (holder := _living_holder(self._objects.read(held[-1]))):
+            raise self._taken(holder)
+        key = f"{self._folder}/{len(held):06}"
+        if not self._objects.write(key, _claim(), replace=False):
+            raise self._taken("another process")
+        self._key = key
+        threading.Thread(target=self._keep_renewing, daemon=True).start()
+
+    def _keep_renewing(self) -> None:
+        while not self._ended.wait(RENEW_SECONDS):
+            with suppress(StoreError), self._writing:
+                if not self._ended.is_set():
+                    self._objects.write(self._key, _claim())
+
+    def stop_renewing(self) -> None:
+        """For a holder that is about to remove the lease's folder."""
+        with self._writing:
+            self._ended.set()
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, *_: object) -> None:
+        self.release()
+
+    def release(self) -> None:
+        was_held = self._key and not self._ended.is_set()
+        self._ended.set()
+        if was_held and not self._objects.is_failing:
+            with suppress(StoreError), self._writing:
+                self._objects.write(self._key, b"{}")
+
+    def _taken(self, holder: str) -> LeaseTaken:
+        return LeaseTaken(
+            f"{self._subject} is in the hands of {holder}. Wait for it to finish; "
+            f"if it has died on another machine, try again in {EXPIRY_SECONDS} s."
+        )
+
+
+def _claim() -> bytes:
+    process = {"host": socket.gethostname(), "pid": os.getpid(), "born": psutil.Process().create_time()}
+    return orjson.dumps(process | {"renewed": time.time()})
+
+
+def _living_holder(content: bytes | None) -> str | None:
+    claim = orjson.loads(content or b"{}")
+    if not claim:
+        return None
+    if claim["host"] == socket.gethostname():
+        try:
+            process = psutil.Process(claim["pid"])
+            alive = abs(process.create_time() - claim["born"]) < 2 and process.status() != psutil.STATUS_ZOMBIE
+        except psutil.NoSuchProcess:
+            alive = False
+    else:
+        alive = True
+    is_fresh = time.time() - claim["renewed"] < EXPIRY_SECONDS
+    return f"process {claim['pid']} on {claim['host']}" if alive and is_fresh else None

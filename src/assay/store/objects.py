@@ -1,0 +1,119 @@
+"""Bytes in and out of a local folder or S3. Every write is whole or absent, and no request waits for ever."""
+
+import os
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Any, BinaryIO
+
+import fsspec
+
+from assay.errors import InputError, StoreError
+from assay.hashing import new_id
+from assay.masking import describe
+
+REQUEST_SECONDS = 8
+SLOWEST_BYTES_PER_SECOND = 1_000_000
+LARGEST_FILE = 64_000_000
+
+
+class Objects:
+    def __init__(self, uri: str) -> None:
+        scheme = uri.partition("://")[0] if "://" in uri else "file"
+        if scheme not in ("file", "s3"):
+            raise InputError(
+                f'The store "{uri}" is neither a folder nor s3://bucket/prefix. Give --store one of those.'
+            )
+        self.is_local = scheme == "file"
+        self.fs, root = fsspec.url_to_fs(uri, **({} if self.is_local else _S3_OPTIONS))
+        self.root: str = root.rstrip("/")
+        self.uri = self.root if self.is_local else f"s3://{self.root}"
+        self._failing_since: float | None = None
+
+    @property
+    def is_failing(self) -> bool:
+        return self._failing_since is not None
+
+    @contextmanager
+    def reaching(self) -> Iterator[None]:
+        started = time.monotonic()
+        try:
+            yield
+        except Exception as error:
+            self._failing_since = self._failing_since or started
+            fix = "Check its free space and permissions" if self.is_local else "Check the bucket, endpoint and keys"
+            raise StoreError(
+                f"The store {self.uri} can't be used ({describe(error)}). {fix}.",
+                outage=time.monotonic() - self._failing_since,
+            ) from None
+        self._failing_since = None
+
+    def path(self, key: str) -> str:
+        return f"{self.root}/{key}"
+
+    def read(self, key: str, size: int = 0) -> bytes | None:
+        with self.reaching(), suppress(FileNotFoundError):
+            return bytes(self.fs.cat_file(self.path(key), **self._within(size)))
+        return None
+
+    def exists(self, key: str) -> bool:
+        # `fs.exists` answers False when the server is down.
+        return self.read(key) is not None
+
+    def list(self, folder: str, prefix: str = "") -> dict[str, int]:
+        """The keys below a folder, in order, with their sizes."""
+        options = self._within(LARGEST_FILE // 4) | ({"prefix": prefix} if prefix and not self.is_local else {})
+        found: dict[str, Any] = {}
+        with self.reaching(), suppress(FileNotFoundError):
+            found = self.fs.find(self.path(folder), detail=True, **options)
+        keys = {path[len(self.root) + 1 :]: entry["size"] for path, entry in sorted(found.items())}
+        return {key: size for key, size in keys.items() if key.startswith(f"{folder}/{prefix}")}
+
+    def write(self, key: str, data: bytes, *, replace: bool = True) -> bool:
+        """False where `replace` is off and the key exists: of several writers at once, exactly one gets True."""
+        with self.reaching():
+            try:
+                if self.is_local:
+                    self._write_locally(key, data, replace)
+                else:
+                    mode = "overwrite" if replace else "create"
+                    self.fs.pipe_file(self.path(key), data, mode=mode, **self._within(len(data)))
+            except OSError as error:
+                conflict = isinstance(error, FileExistsError) or "PreconditionFailed" in str(error.__cause__)
+                if replace or not conflict:
+                    raise
+                return False
+        return True
+
+    def _write_locally(self, key: str, data: bytes, replace: bool) -> None:
+        draft = self.path(f"drafts/{new_id()}")
+        for path in (draft, self.path(key)):
+            self.fs.makedirs(os.path.dirname(path), exist_ok=True)
+        try:
+            self.fs.pipe_file(draft, data)
+            (os.replace if replace else os.link)(draft, self.path(key))
+        finally:
+            with suppress(FileNotFoundError):
+                self.fs.rm_file(draft)
+
+    def open_for_appending(self, key: str) -> BinaryIO:
+        """Only a local store can do this."""
+        with self.reaching():
+            self.fs.makedirs(os.path.dirname(self.path(key)), exist_ok=True)
+            file: BinaryIO = self.fs.open(self.path(key), "ab")
+        return file
+
+    def remove(self, *keys: str) -> None:
+        """Files, or whole folders."""
+        for key in keys:
+            with self.reaching(), suppress(FileNotFoundError):
+                self.fs.rm(self.path(key), recursive=True, **self._within(LARGEST_FILE // 4))
+
+    def _within(self, size: int) -> dict[str, Any]:
+        return {} if self.is_local else {"timeout": REQUEST_SECONDS + size / SLOWEST_BYTES_PER_SECOND}
+
+
+_S3_OPTIONS = {
+    "use_listings_cache": False,
+    "config_kwargs": {"connect_timeout": 4, "read_timeout": 20, "retries": {"max_attempts": 1}},
+}

@@ -1,0 +1,53 @@
+"""SQL over the store, with DuckDB."""
+
+import re
+
+import duckdb
+import polars as pl
+
+from assay.errors import InputError, listed
+from assay.store.all_tables import ALL_TABLES
+from assay.store.schema import TEXT, Table
+from assay.store.store import Store
+
+
+def query(store: Store, sql: str, *, reveal: bool = False) -> pl.DataFrame:
+    """Each table is a view. Without `reveal`, the text of holdout cases and their answers is null in it."""
+    connection = duckdb.connect(config={"autoinstall_known_extensions": False})
+    connection.execute("SET enable_progress_bar = false")
+    if not store.objects.is_local:
+        connection.register_filesystem(store.objects.fs)
+    try:
+        statements = connection.extract_statements(sql)
+        if len(statements) != 1 or statements[0].type not in (
+            duckdb.StatementType.SELECT,
+            duckdb.StatementType.EXPLAIN,
+        ):
+            raise InputError("Give one SELECT query: the store's rows are never edited.")
+        # Only the tables that it may name, since each view costs a listing.
+        words = set(re.findall(r"\w+", sql.lower()))
+        for name, table in ALL_TABLES.items():
+            if name in words or words & {"tables", "information_schema"}:
+                _add_view(connection, store, table, reveal)
+        return pl.DataFrame(connection.sql(sql))
+    except duckdb.CatalogException as error:
+        raise InputError(f"{str(error).splitlines()[0]} The tables are {listed(ALL_TABLES, 40)}.") from None
+    except duckdb.Error as error:
+        raise InputError(f"The query failed: {error}") from None
+
+
+def _add_view(connection: duckdb.DuckDBPyConnection, store: Store, table: Table, reveal: bool) -> None:
+    prefix = "" if store.objects.is_local else "s3://"
+    paths = [prefix + store.objects.path(key) for key in store.files(table)]
+    if not paths:
+        connection.from_arrow(table.arrow([])).create_view(table.name)
+        return
+    columns = {name: f'"{name}"' for name in table.columns}
+    if table.partition == "run" and "run_id" in columns:
+        # The same value, but a filter on it skips the other runs' files unread.
+        columns["run_id"] = "run"
+    if "split" in columns and not reveal:
+        texts = [name for name, kind in table.columns.items() if kind == TEXT]
+        columns |= {name: f"CASE WHEN split IS DISTINCT FROM 'holdout' THEN \"{name}\" END" for name in texts}
+    files = connection.read_parquet(paths, hive_partitioning=True)
+    files.project(", ".join(f'{value} AS "{name}"' for name, value in columns.items())).create_view(table.name)

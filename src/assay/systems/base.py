@@ -1,0 +1,42 @@
+"""What every kind of system provides."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import Any
+
+from assay.answers import Answer
+from assay.calls.caller import Caller
+from assay.calls.limits import CallLimits
+from assay.calls.model import without_secrets
+from assay.calls.network import Network
+from assay.cases.case import Case
+from assay.config.base import Config
+from assay.scoring import Setup
+
+
+class System(Config):
+    """Its fields are its config in the eval file."""
+
+    def prepare(self, setup: Setup) -> None:
+        """Get ready, before anything is spent. Raises ValueError, naming the case, for what could not be asked."""
+
+    def identity(self) -> dict[str, Any]:
+        """The part of its config that shapes answers. With the files that it read, this is its fingerprint."""
+        config = self.model_dump(mode="json", exclude_defaults=True, exclude=CallLimits.OPERATIONAL)
+        return dict(without_secrets(config))
+
+
+@dataclass(frozen=True)
+class Responder:
+    caller: Caller
+    answer: Callable[[Case], Awaitable[Answer]]
+
+
+class LiveSystem(System, CallLimits):
+    """A system that is asked during the run."""
+
+    def require_access(self) -> None:
+        """Raises ValueError for a missing key or a bad address. Not asked of a run that only rescores."""
+
+    def connect(self, name: str, network: Network) -> Responder:
+        raise NotImplementedError

@@ -1,0 +1,125 @@
+"""An answer as a user's function, service or file reports it."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import orjson
+
+from assay.answers import Answer, Message, Passage, ToolCall, message_text, split_thinking
+from assay.calls.reply import read_tool_call, tool_calls_in
+from assay.errors import listed
+from assay.files.cells import as_structure, as_text
+from assay.files.numbers import Notation, read_number
+from assay.files.yaml_text import typed
+from assay.hashing import digest
+from assay.masking import excerpt
+
+_NUMBERS = {"cost": float, "latency": float, "input_tokens": int, "cached_tokens": int, "output_tokens": int}
+
+
+def _context(value: Any) -> list[Passage]:
+    passages = as_structure(value)
+    return [_passage(passage) for passage in (passages if isinstance(passages, list) else [passages])]
+
+
+def _passage(passage: Any) -> Passage:
+    text = as_text(passage.get("text") if isinstance(passage, dict) else passage)
+    if isinstance(passage, dict) and not passage.keys() & {"id", "text"}:
+        raise TypeError
+    given_id = as_text(passage.get("id")).strip() if isinstance(passage, dict) else ""
+    return {"id": given_id or digest(text, length=8), "text": text}
+
+
+def _list(value: Any) -> list[Any]:
+    if not isinstance(items := as_structure(value), list):
+        raise TypeError
+    return list(typed(items))
+
+
+def _messages(value: Any) -> list[Message]:
+    if not all(isinstance(message["role"], str) for message in _list(value)):
+        raise TypeError
+    return _list(value)
+
+
+def _tool_calls(value: Any) -> list[ToolCall]:
+    return [read_tool_call(call) for call in _list(value)]
+
+
+# Each with the shape that an error message asks for.
+_STRUCTURES: dict[str, tuple[Callable[[Any], Any], str]] = {
+    "context": (_context, "a list of {id, text}"),
+    "tool_calls": (_tool_calls, "a list of {name, arguments}"),
+    "messages": (_messages, "a list of {role, content}"),
+    "state": (lambda value: typed(as_structure(value)), "JSON"),
+    "confidence": (lambda value: typed(as_structure(value)), "a number, or one per field"),
+    "thinking": (as_text, "text"),
+    "served_model": (as_text, "text"),
+}
+REPORTED_FIELDS = ("output", "error", "status", *_STRUCTURES, *_NUMBERS)
+
+
+def read_reported(row: Mapping[str, Any], notation: Notation | None = None) -> Answer:
+    """Raises ValueError, naming the field, for one of the wrong shape."""
+    status = as_text(row.get("status")).lower()
+    if row.get("error") or status == "error":
+        return Answer.failed(excerpt(as_text(row.get("error") or "the system reported an error"), 400))
+    answer = Answer(status="truncated" if status == "truncated" else "ok")
+    for name, value in row.items():
+        if value is None:
+            continue
+        if name in _NUMBERS:
+            setattr(answer, name, _NUMBERS[name](_amount(name, value, notation)))
+        elif name in _STRUCTURES:
+            read, shape = _STRUCTURES[name]
+            try:
+                setattr(answer, name, read(value))
+            except (TypeError, LookupError, AttributeError):
+                raise ValueError(f"{name} must be {shape}, not {excerpt(as_text(value))}") from None
+    output = row.get("output")
+    if answer.messages is not None:
+        replies = [message for message in answer.messages if message["role"] == "assistant"]
+        if answer.tool_calls is None:
+            try:
+                answer.tool_calls = [call for message in replies for call in tool_calls_in(message)]
+            except (TypeError, LookupError, AttributeError):
+                raise ValueError("a message's tool_calls must be a list of {function: {name, arguments}}") from None
+        if output is None:
+            output = next((text for message in reversed(replies) if (text := message_text(message))), None)
+    if output is None and (answer.context, answer.tool_calls, answer.state) == (None, None, None):
+        return Answer.failed(f"the system gave no output (only: {listed(row) or 'nothing'}).")
+    answer.output, thinking = split_thinking(as_text(output))
+    answer.thinking = answer.thinking or thinking
+    return answer
+
+
+def _amount(name: str, value: Any, notation: Notation | None) -> float:
+    try:
+        amount = float(read_number(value, notation))
+    except (ValueError, ArithmeticError) as error:
+        raise ValueError(f"{name}: {error}") from None
+    if not 0 <= amount < 2**53:
+        raise ValueError(f"{name} can't be {value}")
+    return amount
+
+
+def read_returned(returned: Any) -> Answer:
+    """Text, or a mapping like a recorded row. Anything that JSON can't hold becomes its text."""
+    try:
+        value = orjson.loads(orjson.dumps(returned, default=_plain, option=orjson.OPT_NON_STR_KEYS))
+        return read_reported(value if isinstance(value, dict) else {"output": value}, "point")
+    except (ValueError, TypeError) as error:
+        return Answer.failed(f"the answer can't be read: {error}.")
+
+
+def _plain(value: Any) -> Any:
+    if hasattr(value, "model_dump"):
+        return value.model_dump(mode="json")
+    if isinstance(value, Mapping | set | frozenset):
+        return dict(value) if isinstance(value, Mapping) else list(value)
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    # A stream or a response object has no text of its own, and its repr must not be scored as an answer.
+    if str(value) == repr(value):
+        raise TypeError
+    return str(value)

@@ -1,0 +1,95 @@
+"""A user's folder, with an eval in it and the installed command to run there."""
+
+import json
+import os
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+import polars as pl
+import yaml
+
+import assay
+from assay.cases.admission import contract_key, read_eval_set
+from assay.cases.contract import enforce_contract
+from assay.config.loading import load_eval
+from assay.store.store import Store
+
+COMMAND = str(Path(sys.executable).with_name("assay"))
+
+
+@dataclass
+class Finished:
+    code: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        return json.loads(self.out)
+
+
+def numbered_cases(count, **more):
+    """Cases that an echoing system passes under `equals`."""
+    return [{"id": f"c{n:04}", "input": f"text {n}", "expected": f"text {n}", **more} for n in range(count)]
+
+
+class Project:
+    def __init__(self, folder):
+        self.folder = folder
+        self.path = folder / "eval.yaml"
+        self.store = str(folder / ".assay")
+
+    def write(self, name, content):
+        """Text, bytes, or a list of rows as JSONL."""
+        if isinstance(content, list):
+            content = "".join(json.dumps(row) + "\n" for row in content)
+        path = self.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return path
+
+    def eval(self, cases, **config):
+        """Writes eval.yaml, and cases.jsonl where `cases` is a list. One trial a case unless `repeats` says more."""
+        if isinstance(cases, list):
+            cases = self.write("cases.jsonl", cases).name
+        self.config = {"cases": str(cases), "repeats": 1, **config}
+        self.change()
+
+    def change(self, **config):
+        self.config |= config
+        self.write("eval.yaml", yaml.safe_dump(self.config, sort_keys=False, allow_unicode=True))
+
+    def check_contract(self):
+        """Does here what a command would spend seconds importing Great Expectations for."""
+        file, store = load_eval(self.path), Store(self.store)
+        case_set = read_eval_set(file)
+        enforce_contract(case_set, file.eval.expectations)
+        store.set_up()
+        store.objects.write(contract_key(file, case_set), b"met\n")
+
+    def start(self, *arguments, env=None, **options):
+        environment = os.environ | {"ASSAY_STORE": self.store} | (env or {})
+        pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        command = [COMMAND, *map(str, arguments)]
+        return subprocess.Popen(command, cwd=self.folder, env=environment, text=True, **pipes | options)
+
+    def cli(self, *arguments, env=None, code=None):
+        """The real command. With `code`, any other exit code fails the test and shows the output."""
+        process = self.start(*arguments, env=env)
+        try:
+            out, err = process.communicate(timeout=180)
+        finally:
+            process.kill()
+        assert "Traceback" not in err, err
+        assert code in (None, process.returncode), f"exit {process.returncode}\n{out}\n{err}"
+        return Finished(process.returncode, out, err)
+
+    def run(self, **options):
+        """The same flow through `assay.run()`, which spares the start of a process."""
+        return assay.run(self.path, store=self.store, **options)
+
+    def table(self, name):
+        """A whole table, as plain polars reads it."""
+        return pl.read_parquet(f"{self.store}/{name}/**/*.parquet")
