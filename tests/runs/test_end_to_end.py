@@ -45,6 +45,6 @@ def test_a_run_goes_from_cases_to_tables(project, endpoint, place, request):
     assert "expected other, got text 0" in project.cli("show", summary["run_id"][:6], "c0000", code=0).out
     assert [row["run_id"] for row in project.cli("runs", "--json").json["runs"]] == [summary["run_id"]]
     if place == "folder":
-        assert duckdb.sql(f"select count(*) from '{project.store}/scores/**/*.parquet'").fetchone() == (720,)
+        assert duckdb.sql(f"select count(*) from '{project.store}/scores/**/*.parquet'").fetchall() == [(720,)]
         assert pl.read_parquet(f"{project.store}/answers").select("system", "case_id", "trial").n_unique() == 360
         assert (project.folder / ".assay/.gitignore").read_text() == "*\n"

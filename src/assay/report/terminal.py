@@ -88,7 +88,7 @@ def _metrics_table(title: str, system: SystemSummary, full: bool) -> list[Text]:
     keys = [(name, ALL) for name in names if name not in left_out]
     keys += [("pass_rate", name) for name in system.slices if name == HOLDOUT or full]
     keys += [(ruling.metric, ruling.slice) for ruling in system.rulings if ruling.slice != ALL]
-    rows: list[list[Cell]] = [[title, "now", "cases", "missing", "baseline", "gate", ""]]
+    rows: list[list[Cell]] = [[title, "now", "people would say", "cases", "missing", "baseline", "gate", ""]]
     for metric, slice_name in dict.fromkeys(keys):
         figure = (system.metrics if slice_name == ALL else system.slices.get(slice_name, {})).get(metric, _NO_FIGURE)
         rulings = [r for r in system.rulings if (r.metric, r.slice) == (metric, slice_name) and r.needs]
@@ -97,6 +97,7 @@ def _metrics_table(title: str, system: SystemSummary, full: bool) -> list[Text]:
             [
                 metric if slice_name == ALL else f"{metric} {slice_name.removeprefix('split:')}",
                 figure.written(metric),
+                system.corrected[metric].written(metric) if slice_name == ALL and metric in system.corrected else "",
                 (_passed(system) if (metric, slice_name) == ("pass_rate", ALL) else "") or f"{figure.n:,}",
                 f"{figure.missing:,}" if figure.missing else "",
                 "" if before is None else written(metric, before),

@@ -57,6 +57,8 @@ class SystemSummary(Record):
     metrics: dict[str, Figure]
     # `tag:x`, `kind:x` and `split:holdout`. Holdout cases count in no other.
     slices: dict[str, dict[str, Figure]]
+    # By criterion: the estimate of what people would say. `n` counts the labels that it rests on.
+    corrected: dict[str, Figure] = {}
     rulings: list[Ruling]
     trials: int
     answers: int
