@@ -2,7 +2,7 @@ from assay.flows.lean_flow import lean_flow
 from assay.runs.request import RunRequest
 from assay.tasks.loading import load_set
 from assay.tasks.shards import confirm_old_faults, for_each_shard
-from assay.tasks.trust import trust_judge
+from assay.tasks.trust import trust_judge, trust_served_model
 from assay.tasks.verdict import aggregate, gate, publish
 
 
@@ -14,6 +14,8 @@ async def evaluate(request: RunRequest) -> str:
         if not run.has_verdict:
             await trust_judge(run)
             await for_each_shard(run)  # generate → check → judge → seal
+            while await trust_served_model(run):
+                await for_each_shard(run)
             await confirm_old_faults(run)
             await gate(run, await aggregate(run))
         return await publish(run)

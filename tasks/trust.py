@@ -2,17 +2,46 @@
 
 import asyncio
 
+from assay.calibration.exam import CriteriaExam
+from assay.calibration.examining import Examiner
+from assay.calibration.gathering import gather_labels
+from assay.calibration.trust import Advice, decide_trust, trust_model, untrusted_models
 from assay.runs.plan import Trust
 from assay.runs.run import Run
 from assay.tasks.step import step
 
 
+def _examiner(run: Run) -> Examiner:
+    return Examiner(CriteriaExam.of(run), run.budget)
+
+
 @step
 async def trust_judge(run: Run) -> None:
+    """Uses a matching calibration, or makes one."""
     judge = run.eval.judge
-    if judge and run.criteria:
-        required = judge.calibration.required
-        run.plan.trust = (
-            Trust(state="refused", reason="the judge is not calibrated") if required else Trust(state="uncalibrated")
-        )
-        await asyncio.to_thread(run.save_plan)
+    if not (judge and run.criteria):
+        return
+    if not judge.model:
+        # A fault in the labels must show before any answer is paid for.
+        await asyncio.to_thread(gather_labels, run.file, run.store, run.case_set, run.criteria)
+        run.plan.trust = Trust(state="people")
+    elif judge.calibration.required:
+        run.plan.trust = await decide_trust(await asyncio.to_thread(_examiner, run), Advice.for_run(run))
+    else:
+        run.plan.trust = Trust(state="uncalibrated")
+    await asyncio.to_thread(run.save_plan)
+
+
+@step
+async def trust_served_model(run: Run) -> bool:
+    """Calibrates a served model that turned up during the run. True where the judge may now go on."""
+    before = run.plan.trust
+    if before.state != "calibrated" or not (strangers := await asyncio.to_thread(untrusted_models, run)):
+        return False
+    trust = await trust_model(await asyncio.to_thread(_examiner, run), strangers[0], Advice.for_run(run))
+    if trust.state == "calibrated" and set(trust.served_models) <= set(before.served_models):
+        reason = f"some verdicts came from {strangers[0]}, which is not calibrated and is no longer served"
+        trust = Trust(state="refused", reason=f"{reason}. Judge them anew with --rescore {run.plan.run_id[:8]}")
+    run.plan.trust, run.stopped_early = trust, run.stopped_early and trust.state == "refused"
+    await asyncio.to_thread(run.save_plan)
+    return trust.state == "calibrated"

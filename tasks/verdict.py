@@ -2,6 +2,7 @@
 
 import asyncio
 
+from assay.calibration.corrected import fill_corrected
 from assay.findings import find
 from assay.runs import publishing
 from assay.runs.run import Run
@@ -18,6 +19,7 @@ async def aggregate(run: Run) -> Aggregate:
 async def gate(run: Run, figures: Aggregate) -> None:
     def decide() -> None:
         summary = summarise(run, figures)
+        fill_corrected(figures.record, summary)
         summary.findings = find(run, figures.record, summary)
         publishing.seal_verdict(run, summary)
 

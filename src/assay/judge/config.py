@@ -1,8 +1,9 @@
 """The `judge` section of the eval file."""
 
 from functools import cached_property
+from typing import Annotated, Any
 
-from pydantic import Field, field_validator
+from pydantic import BeforeValidator, Field, field_validator
 
 from assay.calls.model import ModelConfig
 from assay.config.base import Config, problem_at
@@ -18,11 +19,23 @@ class CalibrationRule(Config):
     required: bool = True
 
 
+class PairwiseConfig(Config):
+    question: str = Field("Which answer does better what the input asks for?", min_length=1)
+    labels: str | None = Field(None, description="A file of pairs, each with the answer that people prefer.")
+
+
+def _question_alone(data: Any) -> Any:
+    return {"question": data} if isinstance(data, str) else data
+
+
 class JudgeConfig(ModelConfig):
     model: str = Field("", description="Without one, people are the only judge.")
     criteria: dict[str, AnyCriterion] = Field({}, description="Yes/no questions, where yes is good.")
     labels: str | None = Field(None, description="A file of people's verdicts.")
     calibration: CalibrationRule = CalibrationRule()
+    pairwise: Annotated[
+        PairwiseConfig, BeforeValidator(_question_alone, json_schema_input_type=str | PairwiseConfig)
+    ] = PairwiseConfig()
 
     @field_validator("criteria")
     @classmethod

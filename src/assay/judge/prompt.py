@@ -31,11 +31,16 @@ def judge_messages(material: Mapping[str, str], questions: Mapping[str, Question
     return [{"role": "system", "content": INSTRUCTIONS}, {"role": "user", "content": content}]
 
 
-def material_of(case: Case, answer: Answer) -> dict[str, str]:
-    """All that the judge, or a person who labels, gets to see of an answer."""
+def case_material(case: Case) -> dict[str, str]:
     material = {"input": case.input_text}
     if case.accepted:
         material["reference"] = "\nor: ".join(map(as_text, case.accepted))
+    return material
+
+
+def material_of(case: Case, answer: Answer) -> dict[str, str]:
+    """All that the judge, or a person who labels, gets to see of an answer."""
+    material = case_material(case)
     if answer.context:
         material["sources"] = "\n\n".join(f"[{passage['id']}] {passage['text']}" for passage in answer.context)
     if answer.messages:

@@ -1,0 +1,157 @@
+"""Reading a file of people's labels: a case's columns, an answer's columns, and the verdicts."""
+
+from collections.abc import Callable, Collection, Iterator, Mapping
+from functools import cached_property, partial
+from pathlib import PurePath
+from typing import Any
+
+from assay.answers import Answer
+from assay.calibration.labels import Label, Labelled, answer_key
+from assay.cases.case import Case, plain
+from assay.cases.columns import ALIASES, known_columns, match_columns
+from assay.cases.sets import CaseReader, CaseSet, id_from_input
+from assay.config.loading import EvalFile
+from assay.errors import InputError, listed, suggest
+from assay.files.cells import as_bool, as_text
+from assay.files.rows import Row, column_key, read_rows
+from assay.judge.pairwise import PAIRWISE
+from assay.masking import excerpt
+from assay.systems.reported import read_reported
+
+LABELLER = ("labeller", "labeler", "annotator", "reviewer")
+_OUTPUT = ("output", "response", "answer")
+_ANSWER_PARTS = ("context", "tool_calls", "messages", "state")
+_PAIR = (("output_a", "answer_a", "output_1"), ("output_b", "answer_b", "output_2"))
+_WINNER = ("winner", "label")
+_WINNERS = {"a": True, "1": True, "b": False, "2": False, "tie": None}
+
+
+def yes_or_no(value: Any, column: str, place: str) -> bool | None:
+    """None for a blank."""
+    text = as_text(value).strip()
+    if (verdict := as_bool(text.rstrip(".!"))) is None and text:
+        raise InputError(f'{place}: {column} is "{excerpt(text, 40)}". Write yes or no, or leave it blank.')
+    return verdict
+
+
+def labeller_in(cells: dict[str, Any]) -> str:
+    return next((plain(as_text(cells[name])) for name in LABELLER if name in cells), "")
+
+
+def read_answer_labels(
+    location: str, file: EvalFile, case_set: CaseSet, criteria: Collection[str]
+) -> dict[str, Labelled]:
+    columns = {column_key(name): name for name in criteria}
+    table = _Table(location, file, [*_OUTPUT, *_ANSWER_PARTS, *columns])
+    if table.rows and not table.columns & columns.keys():
+        raise InputError(
+            f"{table.name}: no column of verdicts is named after a criterion ({listed(criteria)}); its filled columns "
+            f"are {listed(sorted(table.columns), 12)}. Give each criterion a column of yes and no."
+        )
+    output = table.column([name for name in _OUTPUT if name not in columns])
+    labelled: dict[str, Labelled] = {}
+    for row, cells, read_case in table.read(case_set, {output, *_ANSWER_PARTS, *columns}):
+        verdicts = {name: yes_or_no(cells.get(column), name, row.place) for column, name in columns.items()}
+        if given := {name: verdict for name, verdict in verdicts.items() if verdict is not None}:
+            parts = {part: cells.get(part) for part in _ANSWER_PARTS if part not in columns}
+            entry = _entry(labelled, read_case(), row, _answer(parts | {"output": cells.get(output)}, row))
+            for name, verdict in given.items():
+                entry.add(name, Label(verdict, labeller_in(cells)))
+    return labelled
+
+
+def read_pair_labels(location: str, file: EvalFile, case_set: CaseSet) -> dict[str, Labelled]:
+    """A yes means that A is better. People's ties belong to neither class, and are left out."""
+    table = _Table(location, file, [*_PAIR[0], *_PAIR[1], *_WINNER])
+    a, b, winner = map(table.column, (*_PAIR, _WINNER))
+    labelled: dict[str, Labelled] = {}
+    for row, cells, read_case in table.read(case_set, {a, b, winner}):
+        said = as_text(cells.get(winner)).strip().lower() or "tie"
+        if said not in _WINNERS:
+            raise InputError(f'{row.place}: {winner} is "{excerpt(said, 40)}". Write a, b or tie, or leave it blank.')
+        if _WINNERS[said] is not None and cells.get(a) != cells.get(b):
+            answers = (_answer({"output": cells.get(column)}, row) for column in (a, b))
+            _entry(labelled, read_case(), row, *answers).add(PAIRWISE, Label(_WINNERS[said], labeller_in(cells)))
+    return labelled
+
+
+def _entry(labelled: dict[str, Labelled], case: Case, row: Row, *answers: Answer) -> Labelled:
+    return labelled.setdefault(answer_key(case, *answers), Labelled(case, answers, row.place))
+
+
+def _answer(parts: dict[str, Any], row: Row) -> Answer:
+    try:
+        # An empty answer can be labelled too.
+        answer = read_reported(parts)
+    except ValueError as error:
+        raise InputError(f"{row.place}: {error}.") from None
+    return Answer("") if answer.status == "error" else answer
+
+
+class _Table:
+    def __init__(self, location: str, file: EvalFile, own_columns: Collection[str]) -> None:
+        self.name, self._fields = PurePath(location).name, file.eval.fields
+        self.rows = list(read_rows(location, {*known_columns(self._fields), *own_columns, *LABELLER}))
+        self._keys = {name: column_key(name) for name in {name for row in self.rows for name in row.cells}}
+        self.columns = set(self._keys.values())
+
+    def column(self, names: Collection[str]) -> str:
+        """The first of these names that the file has and `fields` doesn't claim."""
+        claimed = {column_key(column) for column in self._fields.values() if column}
+        found = [name for name in names if name in self.columns - claimed]
+        if self.rows and not found:
+            raise InputError(
+                f'{self.name}: there is no column "{next(iter(names))}"; its filled columns are '
+                f"{listed(sorted(self.columns), 12)}. Add it, or rename one of them."
+            )
+        return found[0] if found else ""
+
+    def read(self, case_set: CaseSet, taken: set[str]) -> Iterator[tuple[Row, dict[str, Any], Callable[[], Case]]]:
+        cases = _Cases(case_set, self.columns - taken - set(LABELLER), self._fields, self.name)
+        for row in self.rows:
+            cells = {self._keys[name]: value for name, value in row.cells.items()}
+            yield row, cells, partial(cases.of, Row(cells, row.place, row.spot))
+
+
+class _Cases:
+    """A row's case: the set's own, where the row names one, with whatever the row says itself laid over it."""
+
+    def __init__(self, case_set: CaseSet, columns: set[str], fields: Mapping[str, str | None], name: str) -> None:
+        self._set = case_set
+        # The file need not have every column that the file of cases has, nor even the input.
+        present = {field: column for field, column in fields.items() if not column or column_key(column) in columns}
+        has_input = "input" in present or columns & {"input", *ALIASES["input"]}
+        self._columns = match_columns(sorted(columns) if has_input else [*columns, "input"], present, name)
+        if "case_id" in columns:
+            self._columns.setdefault("id", "case_id")
+        self._reader = CaseReader(self._columns)
+        # Any other column is someone's note.
+        variables = {column_key(name) for case in case_set.cases for name in case.variables}
+        self._kept = {*self._columns.values(), *variables}
+
+    @cached_property
+    def _by_input(self) -> dict[str, Case | None]:
+        found: dict[str, Case | None] = {}
+        for case in self._set.cases:
+            key = id_from_input(case)
+            found[key] = None if key in found else case
+        return found
+
+    def of(self, row: Row) -> Case:
+        cells = {column: value for column, value in row.cells.items() if column in self._kept}
+        case_id = plain(as_text(cells.get(self._columns.get("id", ""))))
+        known = self._set.by_id.get(case_id)
+        if self._columns["input"] not in cells:
+            if not known:
+                cause = f'no case has the id "{case_id}"' if case_id else "it has neither a case's id nor an input"
+                raise InputError(f"{row.place}: {cause}. {suggest(case_id, self._set.by_id)} Or give the row an input.")
+            cells[self._columns["input"]] = known.input
+        own = self._reader.read(Row(cells, row.place, row.spot))
+        asked = id_from_input(own)
+        if not known or id_from_input(known) != asked:
+            known = self._by_input.get(asked)
+        if not known:
+            return own.model_copy(update={"id": own.id or asked})
+        variables = {column_key(name): value for name, value in known.variables.items()} | own.variables
+        said = {name: getattr(own, name) for name in own.model_fields_set - {"split"}}
+        return known.model_copy(update=said | {"variables": variables})
