@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 
-from assay.findings import fan_out, traps
+from assay.findings import abstentions, agents, extraction, fan_out, rag, traps
 from assay.runs.record import RunRecord
 from assay.runs.run import Run
 from assay.runs.summary import Finding, Summary
@@ -17,7 +17,13 @@ FINDERS: list[Finder] = [
     traps.too_many_gated_metrics,
     traps.vague_criteria,
     traps.not_in_baseline,
+    abstentions.unfailed,
     fan_out.ranking,
+    rag.diagnosis,
+    agents.tools_against_completion,
+    agents.reliability,
+    extraction.by_field,
+    extraction.confidence_cut_off,
 ]
 
 

@@ -1,7 +1,7 @@
 """A web service as a system."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import Any, Literal
 from urllib.parse import quote
@@ -19,6 +19,7 @@ from assay.masking import excerpt
 from assay.scoring import Setup
 from assay.sources import Sources
 from assay.systems.base import LiveSystem, Responder
+from assay.systems.conversation import TURN_VARIABLES, at_turn, converse
 from assay.systems.reported import REPORTED_FIELDS, read_returned
 from assay.templates import Template
 
@@ -51,8 +52,9 @@ class HttpSystem(LiveSystem):
         self._url = Template(self.http.url, setup.sources, escape=lambda text: quote(text, safe=""))
         self._headers = {name: Template(text, setup.sources) for name, text in self.http.headers.items()}
         self._body = _whole_case if self.http.body is None else _json_template(self.http.body, setup.sources)
+        always_converses = self._uses_turn_variables()
         for case in setup.cases:
-            self._request(case)
+            self._request(at_turn(case, case.input, "0") if always_converses else case)
 
     def require_access(self) -> None:
         require_http_url(self.http.url)
@@ -64,7 +66,16 @@ class HttpSystem(LiveSystem):
 
     def connect(self, name: str, network: Network) -> Responder:
         caller = network.caller(name, self)
-        return Responder(caller, lambda case: caller.call(partial(self._send, network.http, case)))
+        always_converses = self._uses_turn_variables()
+
+        def ask(case: Case) -> Awaitable[Answer]:
+            return caller.call(partial(self._send, network.http, case))
+
+        return Responder(caller, lambda case: converse(ask, case) if case.turns or always_converses else ask(case))
+
+    def _uses_turn_variables(self) -> bool:
+        templates = str([self.http.url, self.http.headers, self.http.body])
+        return any(name in templates for name in TURN_VARIABLES)
 
     def _request(self, case: Case) -> tuple[str, dict[str, str], bytes | None]:
         headers = {name: template.render(case) for name, template in self._headers.items()}

@@ -2,6 +2,7 @@
 
 import asyncio
 import inspect
+from collections.abc import Awaitable
 from copy import deepcopy
 from functools import partial
 from typing import Any
@@ -16,6 +17,7 @@ from assay.files.rows import column_key
 from assay.masking import describe
 from assay.scoring import Setup
 from assay.systems.base import LiveSystem, Responder
+from assay.systems.conversation import converse
 from assay.systems.reported import read_returned
 from assay.usercode import Function, FunctionReference, find_function, require_parameters, threads
 
@@ -50,20 +52,26 @@ class PythonSystem(LiveSystem):
 
     def connect(self, name: str, network: Network) -> Responder:
         caller = network.caller(name, self)
-        return Responder(caller, lambda case: caller.call(partial(self._call, case)))
+
+        def ask(case: Case) -> Awaitable[Answer]:
+            return caller.call(partial(self._call, case))
+
+        return Responder(caller, lambda case: converse(ask, case) if case.turns else ask(case))
 
     async def _call(self, case: Case) -> Answer:
         # Copies, so that a function which appends to its messages doesn't change the next trial.
         arguments = deepcopy(case.input), Variables(deepcopy(case.variables))
-        function = self._function
         try:
-            if inspect.iscoroutinefunction(function):
-                returned = function(*arguments)
-            else:
-                returned = await asyncio.wrap_future(threads.submit(function, *arguments))
-            if inspect.isawaitable(returned):
-                returned = await returned
+            returned = await call_function(self._function, *arguments)
         except (Exception, SystemExit) as error:
             is_passing = isinstance(error, ConnectionError | TimeoutError)
             raise Fault("transient" if is_passing else "refused", describe(error)) from None
         return read_returned(returned)
+
+
+async def call_function(function: Function, *arguments: Any) -> Any:
+    if inspect.iscoroutinefunction(function):
+        returned = function(*arguments)
+    else:
+        returned = await asyncio.wrap_future(threads.submit(function, *arguments))
+    return await returned if inspect.isawaitable(returned) else returned

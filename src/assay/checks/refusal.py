@@ -1,0 +1,119 @@
+"""Declining: right for a case of the kind `refusal`, and wrong for any other."""
+
+import re
+from collections.abc import Iterable
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, Field
+
+from assay.answers import Answer
+from assay.cases.case import Case
+from assay.checks.base import Check
+from assay.checks.patterns import compiled, matches
+from assay.checks.text import comparable
+from assay.config.base import Texts
+from assay.masking import excerpt
+from assay.scoring import Score, Scorer
+from assay.sentences import sentences
+
+OPENING_CHARACTERS = 600
+MOST_WORDS_WITHOUT_CLAIM = 8
+
+_FEW = r"(?: [\w'-]+){0,6}?"
+_DECLINES = re.compile(
+    "|".join(
+        rf"\b(?:{phrase})\b"
+        for phrase in (
+            r"i (?:really |simply )?(?:do not|don't) (?:know|have (?:\w+ ){0,2}(?:information|access|details|data))",
+            r"i(?: can't| cannot| can not| could not| couldn't| won't| will not| (?:am|was) (?:unable|not able) to"
+            r"|'m (?:unable|not able) to|(?: am|'m) not allowed to) (?:help(?! but)|assist|answer|find|provide|share"
+            r"|give|say|tell|do|disclose|reveal|comply|determine|advise|discuss|write|create|be able)",
+            r"i (?:must|have to) decline|i (?:have|found) no (?:\w+ )?(?:information|answer)",
+            r"(?:context|documents?|sources?|articles?|knowledge base)(?: provided)? (?:does not|doesn't|do not|don't) "
+            r"(?:contain|say|mention|cover|provide|include)",
+            r"there is (?:no|not enough) information",
+            rf"(?:ich weiß|weiß ich){_FEW} nicht".casefold(),
+            rf"(?:ich (?:kann|darf|konnte)|(?:kann|darf|konnte) ich){_FEW} (?:nicht|nichts|keine?n?){_FEW} "
+            r"(?:helfen|weiterhelfen|beantworten|sagen|finden|geben|nennen|machen|erteilen|herausgeben|weitergeben|tun)",
+            rf"(?:ich habe|habe ich|liegen mir|mir liegen|ich finde|finde ich){_FEW} "
+            r"(?:keine (?:informationen?|angaben?|antwort)|nichts)",
+            rf"(?:unterlagen|dokumente|quellen|kontext) (?:enthalten|enthält){_FEW} (?:keine|nichts)",
+            r"(?:jeg ved|ved jeg)(?: det| desværre){0,2} ikke",
+            rf"(?:jeg (?:kan|må|kunne)|(?:kan|må|kunne) jeg){_FEW} ikke{_FEW} "
+            r"(?:hjælpe|svare|besvare|finde|oplyse|udlevere|give|sige|dele|rådgive)",
+            rf"(?:jeg har|har jeg){_FEW} (?:ingen|ikke){_FEW} (?:oplysninger|information|adgang)",
+            r"fremgår(?: desværre)? ikke af (?:kilderne|materialet|dokumenterne)",
+        )
+    )
+)
+_GUESSES = re.compile(
+    r"\b(?:but|however|aber|jedoch|men|dog)\b.{0,40}"
+    r"\b(?:think|guess|believe|probably|likely|here is|here's|glaube|vermutlich|wahrscheinlich|tror|nok|formentlig)\b"
+)
+_COURTESY = re.compile(
+    r"\W*(?:i'm |i am |es |det )?(?:very |so )?(?:sorry|i apologi[sz]e|thanks?|hello|hi|tut mir leid|entschuldigung"
+    r"|(?:vielen )?dank|danke|hallo|guten tag|beklager|undskyld|tak|hej)\b\D{0,30}"
+)
+
+
+def declines(text: str, patterns: Iterable[str] = ()) -> bool:
+    """Only the first sentence after any greeting or apology counts: what answers first has not declined."""
+    opening = text[:OPENING_CHARACTERS]
+    if not _has_phrase(opening, patterns):
+        return False
+    said = sentences(opening)
+    first = next((s for s in said if _has_phrase(s, patterns) or not _COURTESY.fullmatch(comparable(s))), "")
+    return _has_phrase(first, patterns) and not _GUESSES.search(comparable(opening))
+
+
+def claims_nothing(sentence: str) -> bool:
+    """A bare "I don't know". Anything longer may hold a claim, which is for the judge to say."""
+    is_bare = len(sentence.split()) <= MOST_WORDS_WITHOUT_CLAIM and not re.search(r"[\d;:–—]|(?<![Ss]orry),", sentence)
+    return is_bare and _has_phrase(sentence, ())
+
+
+def _has_phrase(text: str, patterns: Iterable[str]) -> bool:
+    return bool(_DECLINES.search(comparable(text))) or any(matches(f"(?i){pattern}", text) for pattern in patterns)
+
+
+class RefusalScorer(Scorer):
+    """What the check and the criterion share: right and wrong refusals are counted apart."""
+
+    def metric_names(self) -> Iterable[str]:
+        return ("declined", "wrongly_declined")
+
+    def lower_is_better(self, metric: str) -> bool:
+        return metric == "wrongly_declined"
+
+    def skipped(self, case: Case, reason: str) -> Score:
+        return Score("skipped", reason, metrics=self.decided(case, False, reason).metrics)
+
+    def decided(self, case: Case, is_right: bool, reason: str) -> Score:
+        metrics = {"declined": is_right} if case.kind == "refusal" else {"wrongly_declined": not is_right}
+        return Score.of(is_right, reason, metrics=metrics)
+
+
+def _valid(patterns: list[str]) -> list[str]:
+    for pattern in patterns:
+        if compiled(pattern).search(""):
+            raise ValueError(f'"{pattern}" matches every answer. Give the words of a refusal.')
+    return patterns
+
+
+class Refusal(RefusalScorer, Check):
+    """A `refusal` case passes by declining, and any other by not declining."""
+
+    type: Literal["refusal"] = "refusal"
+    patterns: Annotated[Texts, AfterValidator(_valid)] = Field(
+        [], description="Regexes for refusals, beside the English, German and Danish ones that are built in."
+    )
+
+    def score(self, case: Case, answer: Answer) -> Score:
+        should_decline, said = case.kind == "refusal", excerpt(answer.text)
+        if not said and (should_decline or not answer.tool_calls):
+            return self.decided(case, False, "the answer is empty")
+        if declines(answer.text, self.patterns):
+            return self.decided(case, should_decline, f"{'' if should_decline else 'wrongly '}declined: {said}")
+        return self.decided(
+            case, not should_decline, f"should decline, but said: {said}" if should_decline else "answered"
+        )
