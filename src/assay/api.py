@@ -12,6 +12,7 @@ from assay.config.loading import EvalSource
 from assay.launch.connection import Connection, connect
 from assay.report.terminal import summary_lines
 from assay.runs.catalog import StoredRun, find_run
+from assay.runs.handover import handing_over
 from assay.runs.preparation import prepare
 from assay.runs.request import LATEST, RunRequest, checked_request
 from assay.runs.run import Run
@@ -100,15 +101,11 @@ def run(
 def execute(connection: Connection, run: Run, flow: Callable[[RunRequest], Awaitable[Any]] | None = None) -> StoredRun:
     """See a prepared run through `evaluate`, or through another flow that starts with it."""
     from assay.flows.evaluate import evaluate
-    from assay.tasks.loading import prepared
 
-    handover = prepared.set(run)
-    try:
+    def finished() -> bool | None:
         # Only `evaluate` is done once its run is published.
-        connection.run(
-            lambda: (flow or evaluate)(run.request), finished=lambda: (not flow and run.is_published) or None
-        )
-    finally:
-        prepared.reset(handover)
-        run.lease.release()
+        return True if run.is_published and not flow else None
+
+    with handing_over(run), run.lease:
+        connection.run(lambda: (flow or evaluate)(run.request), finished=finished)
     return find_run(run.store, run.plan.run_id)

@@ -2,6 +2,7 @@
 
 import gc
 import logging
+import warnings
 from typing import Any
 
 import litellm
@@ -13,6 +14,7 @@ from assay.masking import describe
 
 litellm.suppress_debug_info = True
 logging.getLogger("LiteLLM").setLevel(logging.CRITICAL)
+warnings.filterwarnings("ignore", message=".*TypedDict class .* `ReadOnly` qualifier")
 # Its import leaves millions of objects that every later collection would walk through.
 gc.freeze()
 

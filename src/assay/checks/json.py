@@ -18,11 +18,11 @@ _JSON_FILE = re.compile(r".+\.(json|ya?ml)")
 
 
 class Json(Check):
-    """The answer is JSON, in a code fence or not. It meets `schema`; or without one, equals what JSON is expected."""
+    """The answer is JSON, in a code fence or not. It meets `schema`; without one, it equals what is expected."""
 
     type: Literal["json"] = "json"
-    shape: JsonData = Field(None, alias="schema", description="A JSON Schema, inline or a file.")
-    value: JsonData = Field(None, description="Defaults to the case's `expected`, where that is JSON.")
+    shape: JsonData = Field(None, alias="schema", description="A JSON Schema, inline or a file; {} for any JSON.")
+    value: JsonData = Field(None, description="Defaults to the case's `expected`, unless there is a schema.")
 
     _validator: Any = None
 
@@ -44,13 +44,25 @@ class Json(Check):
         if self._validator and (error_found := next(self._validator.iter_errors(given), None)):
             where = ".".join(map(str, error_found.instance_path))
             return Score.of(False, excerpt(f"{where}: {error_found.message}" if where else error_found.message, 200))
-        wanted = self._wanted(case)
-        if wanted and not any(same_json(given, value) for value in wanted):
-            return Score.of(False, f"expected {excerpt(as_text(wanted[0]))}, got {excerpt(as_text(given))}")
-        return Score.of(True, "is the expected JSON" if wanted else "is valid JSON")
-
-    def _wanted(self, case: Case) -> list[Any]:
         if self.value is not None:
-            return [as_structure(self.value)]
-        structures = [value for value in map(as_structure, case.accepted) if isinstance(value, dict | list)]
-        return structures if self.shape is None else []
+            wanted, is_wanted = self.value, same_json(given, as_structure(self.value))
+        elif self.shape is None and case.accepted:
+            wanted, is_wanted = case.expected, _is_accepted(given, case.accepted)
+        else:
+            return Score.of(True, "is valid JSON")
+        if is_wanted:
+            return Score.of(True, "is the expected JSON")
+        return Score.of(False, f"expected {excerpt(as_text(wanted))}, got {excerpt(as_text(given))}")
+
+
+def _is_accepted(given: Any, accepted: list[Any]) -> bool:
+    """An array in `expected` is read as several accepted answers, but may also be the one expected array."""
+    if isinstance(given, list) and len(given) == len(accepted) and all(map(_is_same, given, accepted)):
+        return True
+    return any(_is_same(given, value) for value in accepted)
+
+
+def _is_same(given: Any, expected: Any) -> bool:
+    if isinstance(given, dict | list):
+        return same_json(given, as_structure(expected))
+    return as_text(given) == as_text(expected)

@@ -44,6 +44,13 @@ _SOURCE = r"(?:\^[\w-]++|\d{1,4}(?:[-–]\d{1,4})?|[^\W\d][\w.#/:-]*+(?:(?<!:) \
 _CITATION = re.compile(
     rf"\[(?i:(?:sources?|quellen?|kilder?|doc|ref): ?)?{_SOURCE}(?:[,;] ?{_SOURCE})*+\]|【[^【】]*+】|https?://\S++"
 )
+_SCALES = {
+    " thousand": r"k| (?i:thousand|tausend|tusinde?)",
+    " million": r" ?(?i:million(?:s|en|er)?|mio)",
+    # The German and Danish Billion is a thousand times the English one.
+    " billion": r" ?(?:billions?|bn|(?i:milliard(?:en?|er)?|mrd|mia))",
+}
+_SCALE = re.compile("(?:" + "|".join(f"({words})" for words in _SCALES.values()) + r")\b")
 _BRACKETED_NUMBER = re.compile(r"\s*+[\[【]++([\d.,]++)[\]】]++[\s.!]*+")
 
 # Where a dotted number is a version, a section, a time of day or a date without its year.
@@ -56,7 +63,7 @@ _TIME_OR_DATE = re.compile(r"\d\d?\.\d\d ?(?:Uhr|[ap]\.?m)\b|(?:[0-2]?\d|3[01])\
 
 def find_numbers(text: str) -> list[str]:
     """Each number's sign and digits, for `read_number`. A fraction counts; dates, times and versions don't."""
-    return [token for token, _ in _tokens(text)]
+    return [token + _scale_after(match) for token, match in _tokens(text)]
 
 
 def last_number(text: str) -> str | None:
@@ -109,6 +116,11 @@ def _tokens(text: str) -> Iterator[tuple[str, re.Match[str]]]:
             sign = ""
 
 
+def _scale_after(number: re.Match[str]) -> str:
+    scale = _SCALE.match(number.string, number.end())
+    return list(_SCALES)[scale.lastindex - 1] if scale and scale.lastindex else ""
+
+
 def _without_typesetting(text: str) -> str:
     text = text.replace("{,}", ",").replace("\\,", "\u202f").replace("．", ".").replace("－", "-")
     text = re.sub(r"(\d ?)?\\[dt]?frac\{(\d++)\}\{(\d++)\}", lambda m: _fraction(m[1], f"{m[2]}/{m[3]}"), text)
@@ -135,6 +147,9 @@ def _is_number(token: str) -> bool:
 def _unsigned(token: str, notation: Notation | None) -> Decimal:
     if token.isdecimal():
         return Decimal(token)
+    for power, scale in enumerate(_SCALES, 1):
+        if token.endswith(scale):
+            return _unsigned(token.removesuffix(scale), notation).scaleb(3 * power)
     if token.count("/") == 1:
         above, below = (part.strip() for part in token.split("/"))
         whole, above = above.split() if re.fullmatch(r"\d+ \d", above) else ("0", above)

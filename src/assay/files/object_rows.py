@@ -84,7 +84,9 @@ def _row(item: Any, name: str, spot: str) -> Row:
     if not isinstance(item, dict):
         found = "a list" if isinstance(item, list) else "a single value"
         raise InputError(f'{place}: this is {found}, not a row. Write each row as an object: {{"column": "value"}}.')
-    return Row(filled_cells(column_names(item, place), item.values()), place, spot)
+    cells = filled_cells(column_names(item, place), item.values())
+    blank = tuple(key for key, value in item.items() if value == "") if len(cells) < len(item) else ()
+    return Row(cells, place, spot, blank)
 
 
 def _syntax_fault(error: json.JSONDecodeError) -> str:

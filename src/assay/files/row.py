@@ -21,6 +21,8 @@ class Row:
     cells: dict[str, Any]
     place: str
     spot: str
+    # The columns that say "" outright, which only JSON and YAML can.
+    blank: tuple[str, ...] = ()
 
 
 def column_name(header: str) -> str:

@@ -78,6 +78,8 @@ class RecordedSystem(System):
         finder = _CaseFinder(setup)
         for row in read_rows(setup.sources.locate(self.recorded), _COLUMNS):
             cells = {_key(name): value for name, value in row.cells.items()}
+            # An empty answer is an answer, and fails. An empty cell in a sheet is no answer.
+            cells |= {key: "" for name in row.blank if (key := _key(name)) in ("output", *_OTHER_NAMES["output"])}
             try:
                 for name, others in _OTHER_NAMES.items():
                     if name not in cells and (found := [other for other in others if other in cells]):
