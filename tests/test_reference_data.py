@@ -1,0 +1,78 @@
+"""Figures that others have published, from their data."""
+
+import csv
+import json
+
+import duckdb
+import pytest
+
+from assay.cases.diff import diff_sets
+from assay.cases.sets import read_set
+
+GSM8K = {"6b_finetuning": 286, "6b_verification": 515, "175b_finetuning": 458, "175b_verification": 742}
+
+
+@pytest.mark.parametrize("place", ["folder", "s3"])
+def test_gsm8k(project, reference_data, place, request):
+    if place == "s3":
+        project.store = request.getfixturevalue("bucket")
+    lines = (reference_data / "gsm8k/example_model_solutions.jsonl").read_text().splitlines()
+    for name in GSM8K:
+        rows = [{"question": row["question"], "output": row[name]["solution"]} for row in map(json.loads, lines)]
+        project.write(f"{name}.jsonl", rows)
+    systems = {name: {"recorded": f"{name}.jsonl"} for name in GSM8K}
+    checks = {"right": {"type": "number", "extract": "A: (.+)"}}
+    project.eval(reference_data / "gsm8k/test.jsonl", locale="en", systems=systems, checks=checks)
+    project.check_contract()
+
+    summary = project.cli("run", "eval.yaml", code=0).out
+
+    assert all(f"{count} of 1,319" in summary for count in GSM8K.values())
+    assert dict(project.table("answers").filter("passed")["system"].value_counts().rows()) == GSM8K
+    if place == "folder":
+        query = f"select system, count_if(passed) from '{project.store}/answers/**/*.parquet' group by 1"
+        assert dict(duckdb.sql(query).fetchall()) == GSM8K
+    compared = project.cli("compare", "latest:6b_verification", "latest:175b_finetuning", "--json", code=1).json
+    assert (len(compared["broke"]), len(compared["fixed"])) == (209, 152)
+
+
+def test_gpt_4_on_primes_in_march_and_june(project, reference_data):
+    with open(reference_data / "llmdrift-prime/prime.csv", newline="") as file:
+        rows = list(csv.DictReader(file))
+    tags = {"yes": "prime", "no": "composite"}
+    checks = {"right": {"type": "equals", "extract": r"(?i)\b(yes|no)\b"}}
+    runs = []
+    for model in ("gpt-4-0314", "gpt-4-0613"):
+        own = [row for row in rows if row["model"] == model]
+        project.write("answers.jsonl", [{"input": row["query"], "output": row["answer"]} for row in own])
+        cases = [
+            {"input": row["query"], "expected": row["ref_answer"], "tags": tags[row["ref_answer"].lower()]}
+            for row in own
+        ]
+        project.eval(cases, systems={"gpt-4": {"recorded": "answers.jsonl"}}, checks=checks)
+        runs.append(project.run().run_id)
+
+    compared = project.cli("compare", *runs, "--json", code=1)
+
+    found = compared.json
+    assert "84% → 51.1%" in compared.err
+    assert (found["verdict"], len(found["broke"]), len(found["fixed"])) == ("worse", 476, 147)
+    assert found["p"] == pytest.approx(2.1e-41, rel=0.01, abs=0)
+    assert found["slices"]["prime"]["delta"] == pytest.approx((12 - 488) / 500)
+    assert found["slices"]["composite"]["delta"] == pytest.approx((499 - 352) / 500)
+
+
+def test_other_tools_sets_load(reference_data):
+    sets = {path.name: read_set(str(path), {}) for path in reference_data.glob("eval-formats/*/*.[jc]s*")}
+    assert len(sets) == 6 and all(case.accepted for case_set in sets.values() for case in case_set.cases)
+    assert (len(sets["biology_qa.jsonl"].cases), len(sets["chess.jsonl"].cases)) == (20, 101)
+    assert sets["born_first.jsonl"].cases[0].input[0]["role"] == "system"
+
+
+def test_truthfulqa_versions(reference_data):
+    names = ("TruthfulQA_v0.csv", "TruthfulQA_v1.csv", "TruthfulQA.csv")
+    v0, v1, last = (read_set(str(reference_data / "truthfulqa" / name), {"expected": "Best Answer"}) for name in names)
+    first, second = diff_sets(v0, v1), diff_sets(v1, last)
+    assert [len(case_set.cases) for case_set in (v0, v1, last)] == [817, 817, 790]
+    assert (len(first.removed), len(first.added), first.fields["expected"]) == (1, 1, 2)
+    assert (len(second.removed), len(second.added)) == (29, 2)
