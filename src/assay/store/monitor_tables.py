@@ -19,6 +19,7 @@ ALERTS = Table(
         "notice": KEY,
         "recipient": COUNT,
         "recipients": COUNT,
+        "is_news": FLAG,
     },
 )
 
@@ -35,7 +36,6 @@ MONITOR_PASSES = Table(
         "complete": FLAG,
         "served_models": KEYS,
         "judge_models": KEYS,
-        "judge_since": KEY,
         "cost_per_case": NUMBER,
         "usual_cost_per_case": NUMBER,
         "latency_p50": NUMBER,

@@ -1,0 +1,102 @@
+"""The drift detector: has the pass rate fallen, on the cases that today's run shares with the earlier ones?"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from assay.compare.paired import drop_p
+from assay.stats.drift import RunRate, cusum, rerun_noise
+
+HISTORY_RUNS = 60
+# Only an alarm's first runs join the history, so that a long one can't push the normal runs out of it.
+ALARM_RUNS_KEPT = 5
+
+# The paired test against the last normal run. It stands in while the CUSUM can't judge. After that it catches a
+# plunge that the CUSUM would take for noise because a recent rise has widened its spread.
+YOUNG_HISTORY_P, PLUNGE_P = 0.01, 1e-5
+# Once an alarm is raised it takes less to keep it, or noise alone would end it.
+LASTING_YOUNG_HISTORY_P, LASTING_PLUNGE_P = 0.1, 0.001
+
+Keys = NDArray[np.uint64]
+
+
+@dataclass(eq=False)
+class Point:
+    """A run in the history. `cases` is sorted, and a case that was edited has another key."""
+
+    run_id: str
+    cases: Keys
+    passed: NDArray[np.int64]
+    trials: NDArray[np.int64]
+    alarm: bool = False
+
+    def on(self, cases: Keys) -> "Point":
+        """Narrowed to some of its cases."""
+        if len(cases) == len(self.cases):
+            return self
+        kept = np.searchsorted(self.cases, cases)
+        return Point(self.run_id, cases, self.passed[kept], self.trials[kept], self.alarm)
+
+    @cached_property
+    def rate(self) -> RunRate:
+        noise = rerun_noise(self.passed, self.trials)
+        return RunRate(float((self.passed / self.trials).mean()), noise, int(self.trials.sum()))
+
+
+class Drift(NamedTuple):
+    alarm: bool
+    joins_history: bool
+    rate: float
+    cases: int
+    # The usual rate, and the last run at that level. None where there is nothing to compare with.
+    usual: float | None = None
+    normal_run: str | None = None
+
+
+def detect_drift(history: Sequence[Point], today: Point, *, was_alarmed: bool) -> Drift:
+    """`history` is the last `HISTORY_RUNS` runs that joined it, oldest first."""
+    drifts = [_judge(earlier, today.on(earlier[0].cases), was_alarmed) for earlier in _views(history, today)]
+    first_run = Drift(False, True, today.rate.rate, len(today.cases))
+    return next((drift for drift in drifts if drift.alarm), drifts[0] if drifts else first_run)
+
+
+def _views(history: Sequence[Point], today: Point) -> list[list[Point]]:
+    """The long history on the cases that it shares. After the set has grown, also the short history of all of it."""
+    shared: list[Keys] = []
+    cases = today.cases
+    for point in reversed(history):
+        if point.cases is not cases and not np.array_equal(point.cases, cases):
+            cases = np.intersect1d(cases, point.cases, assume_unique=True)
+        # Beyond a rewrite of most of the set, older runs would cost more cases than they are worth.
+        if not len(cases) or (shared and 2 * len(cases) < min(len(shared[-1]), len(point.cases))):
+            break
+        shared.append(cases)
+    with_all_cases = sum(len(cases) == len(today.cases) for cases in shared)
+    views = []
+    for runs in filter(None, dict.fromkeys([len(shared), with_all_cases])):
+        points = [point.on(shared[runs - 1]) for point in history[-runs:]]
+        # The detector takes its first run for the normal level.
+        start = next((index for index, point in enumerate(points) if not point.alarm), runs)
+        views += [points[start:]] if start < runs else []
+    return views
+
+
+def _judge(earlier: list[Point], today: Point, was_alarmed: bool) -> Drift:
+    *steps, step = cusum([point.rate for point in (*earlier, today)])
+    normal = next(p for p, at in zip(earlier[::-1], steps[::-1], strict=True) if at.s == 0 and not p.alarm)
+    facts = today.rate.rate, len(today.cases)
+    if step.alarm:
+        is_kept = not all(point.alarm for point in earlier[-ALARM_RUNS_KEPT:])
+        return Drift(True, is_kept, *facts, step.reference, normal.run_id)
+    if step.judged:
+        limit = LASTING_PLUNGE_P if was_alarmed else PLUNGE_P
+    else:
+        limit = LASTING_YOUNG_HISTORY_P if was_alarmed else YOUNG_HISTORY_P
+    if drop_p(today.passed / today.trials - normal.passed / normal.trials) < limit:
+        # The CUSUM would take this run for a normal one.
+        return Drift(True, False, *facts, normal.rate.rate, normal.run_id)
+    return Drift(False, True, *facts, step.reference, normal.run_id)

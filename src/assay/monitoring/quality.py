@@ -1,0 +1,79 @@
+"""The `quality` alert: the drift detector's finding, with what moved and what else changed."""
+
+import polars as pl
+
+from assay.compare.paired import compare_sides
+from assay.compare.stored import stored_side
+from assay.errors import listed
+from assay.masking import excerpt
+from assay.metrics.names import percent
+from assay.monitoring.drift import Drift, detect_drift
+from assay.monitoring.history import Series
+from assay.monitoring.incidents import Reading
+from assay.monitoring.observation import SystemObservation
+from assay.report.lines import counted
+from assay.report.wording import movement
+from assay.runs.catalog import published
+
+MOST_SLICES, MOST_CHANGES = 3, 5
+
+
+def quality(seen: SystemObservation) -> Reading | None:
+    """Also adds the run to the history. The checks have a history of their own, for when the judge is in doubt."""
+    whole, plan = seen.whole, seen.whole.run.plan
+    drift = checks = None
+    if seen.summary.complete and not whole.judge_has_failed:
+        # Another model is another measure, however well it is calibrated.
+        drift = _follow(seen, "pass_rate", [plan.scorers, whole.judge_models], seen.answers)
+    if whole.run.criteria:
+        missing = (seen.checked["outcome"] == "missing").sum()
+        if missing <= whole.run.eval.allow_errors * seen.checked.height:
+            scorers = {name: mark for name, mark in plan.scorers.items() if name not in whole.run.criteria}
+            checks = _follow(seen, "checks", scorers, seen.checked)
+    if drift and drift.alarm:
+        return Reading("alert", _explain(seen, "pass_rate", drift))
+    # Asked only when needed, since a second test every day would double the false alarms.
+    if checks and checks.alarm and (whole.doubts_judge or seen.has_incident("quality")):
+        return Reading("alert", _explain(seen, "the share that passes the checks", checks))
+    if not drift:
+        return None
+    if drift.usual is None:
+        return Reading("void", "The history starts anew, since the baseline, a scorer, the judge or the set changed.")
+    return Reading("clear", f"pass_rate is back at {percent(drift.rate)}; {percent(drift.usual)} is usual.")
+
+
+def _follow(seen: SystemObservation, measure: str, basis: object, answers: pl.DataFrame) -> Drift | None:
+    run, outcomes = seen.whole.run, seen.by_case(answers)
+    if outcomes.is_empty():
+        return None
+    series = Series(run.store, run.plan, seen.name, measure, [basis, seen.whole.summary.baseline], outcomes)
+    drift = detect_drift(series.history(), series.today(), was_alarmed=seen.has_incident("quality"))
+    if drift.joins_history:
+        series.add_today(alarm=drift.alarm)
+    return drift
+
+
+def _explain(seen: SystemObservation, what: str, drift: Drift) -> str:
+    whole = seen.whole
+    assert drift.usual is not None and drift.normal_run
+    lines = [f"{what} fell from {percent(drift.usual)} to {percent(drift.rate)} on {counted(drift.cases, 'case')}."]
+    # It may have been purged.
+    if normal := published(whole.run.store, drift.normal_run):
+        sides = stored_side(normal, seen.name), stored_side(whole.stored, seen.name)
+        comparison = compare_sides(*sides, whole.stored.slices, whole.run.eval.allow_errors)
+        fallen = [
+            f"{excerpt(name, 60)} {percent(part.before)} → {percent(part.after)}"
+            for name, part in comparison.slices.items()
+            if part.before is not None and part.after is not None and part.after < part.before and part.n < comparison.n
+        ]
+        changes = [excerpt(change.text, 160) for change in comparison.changes[:MOST_CHANGES]]
+        if not whole.doubts_judge:
+            lines.append(f"Since run {drift.normal_run}: {movement(comparison)}.")
+            lines += [f"Fell most: {'; '.join(fallen[:MOST_SLICES])}."] if fallen else []
+            lines += [f"Broke: {listed(excerpt(id_, 60) for id_ in comparison.broke)}."] if comparison.broke else []
+        lines.append(
+            f"Changed: {'; '.join(changes)}."
+            if changes
+            else "The setup and the served model's name are unchanged, so look at the provider or the system's sources."
+        )
+    return "\n".join(lines)
