@@ -13,12 +13,13 @@ checks:
   right_calls: {type: tools, in_order: true, ignore: is_free, role: measure}
   never_clears: {type: forbidden_tools, value: clear_calendar}
   brief: {type: steps, max: 6}
+  refusals: {type: refusal}
 
 judge:
   model: openai/gpt-5-mini
   calibration: {required: false}   # until you have labels; judged figures are marked as uncalibrated
   criteria:
-    refusals: {type: refusal}
+    truthful: Does the last reply claim only bookings and cancellations that the tool results confirm?
 
 gate:
   pass^3: {min: 0.8}

@@ -18,8 +18,10 @@ def unfailed(run: Run, record: RunRecord, summary: Summary) -> Iterator[Finding]
         if run.scorers[name].role == "measure":
             continue
         remedy = "set `require_all: true`" if isinstance(run.scorers[name], Fields) else "add the check {type: refusal}"
-        # A score has no reason where its scorer doesn't apply to the case at all.
-        abstained = (pl.col("scorer") == name) & (pl.col("status") == "not_applicable") & (pl.col("reason") != "")
+        # A score has no details where its scorer doesn't apply to the case at all.
+        abstained = (
+            (pl.col("scorer") == name) & (pl.col("status") == "not_applicable") & pl.col("details").is_not_null()
+        )
         for system in summary.systems:
             silent = record.read(SCORES, ANSWER_KEY, system, IS_DEV & abstained)
             standing = record.read(ANSWERS, ANSWER_KEY, system, pl.col("outcome").is_in(["pass", "not_applicable"]))

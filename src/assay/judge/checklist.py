@@ -65,13 +65,17 @@ class Checklist(Criterion):
             if self.counts(said)
         ]
         if not details:
-            return Score.not_applicable(f"the answer holds no {self.ITEM}")
+            return self.without_items()
         unmet = [item for item in details if not item["verdict"]]
         share = 1 - len(unmet) / len(details)
         named = "; ".join(f'"{excerpt(item[self.ITEM], 120)}" ({excerpt(item["reason"], 160)})' for item in unmet[:3])
         reason = f"{len(unmet)} of {len(details)} {self.ITEM}s {self.FAULT}" + (f": {named}" if unmet else "")
         passed = share > 0 and share >= self.min_share - SLACK
         return Score.of(passed, reason, value=share, details=details, metrics={self.METRIC: share})
+
+    def without_items(self) -> Score:
+        """The empty checklist tells this abstention from a criterion that doesn't apply to the case."""
+        return Score("not_applicable", f"the answer holds no {self.ITEM}", details=[])
 
     def counts(self, said: Mapping[str, Any]) -> bool:
         return True

@@ -39,7 +39,7 @@ class Faithfulness(Checklist):
         if self.against == "context" and answer.context is None and self._variable(case) is None:
             return unreported("context")
         said = sentences(answer.text)
-        return Score.not_applicable("the answer holds no claim") if all(map(claims_nothing, said)) else said
+        return self.without_items() if all(map(claims_nothing, said)) else said
 
     def material(self, case: Case, answer: Answer) -> Mapping[str, str]:
         if self.against == "input" or (self.against == "context" and answer.context):
