@@ -81,6 +81,8 @@ class Calibration(Record):
     criteria: dict[str, Agreement]
     disagreements: list[Disagreement] = []
     variations: list[Variation] = []
+    file: str | None = None
+    unexported_labels: int = 0
 
 
 def confusion(pairs: Iterable[tuple[bool, bool]]) -> Confusion:

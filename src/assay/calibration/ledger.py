@@ -96,7 +96,7 @@ class Ledger:
 
     def write_file(self, calibration: Calibration) -> Path:
         """It holds no text of a case or an answer, and has a line per answer so that a diff shows what moved."""
-        head = calibration.model_dump(mode="json", exclude={"disagreements", "variations"})
+        head = calibration.model_dump(mode="json", exclude={"disagreements", "variations", "file", "unexported_labels"})
         known = self.verdicts[calibration.served_model]
         head["verdicts"] = {
             key: orjson.Fragment(orjson.dumps({name: score.status for name, score in known[key].items()}))

@@ -1,0 +1,105 @@
+"""`assay review`."""
+
+import asyncio
+import os
+import webbrowser
+from contextlib import suppress
+from pathlib import Path
+
+import click
+
+from assay.calibration.gathering import export_labels
+from assay.calibration.trust import eval_argument
+from assay.cases.holdout import record_reveal
+from assay.cli.output import Output, reveal_option, with_output
+from assay.cli.run import is_interactive
+from assay.errors import InputError
+from assay.report.lines import counted
+from assay.review.picking import Pick, pick_answers
+from assay.review.review import Item, Review
+from assay.runs.catalog import find_run
+from assay.store.store import current_user
+
+_FILE = click.Path(dir_okay=False, path_type=Path)
+
+
+@click.command()
+@click.argument("run_name", metavar="RUN")
+@click.option(
+    "--pick",
+    type=click.Choice(["random", "needed"]),
+    help="A spot check, or the answers whose labels are needed most. [needed while the run waits for labels]",
+)
+@click.option("--count", type=click.IntRange(1, 10_000), default=50, metavar="N", help="How many answers. [50]")
+@click.option("--by", metavar="NAME", help="Who labels. [ASSAY_USER, or your login]")
+@click.option("--port", type=click.IntRange(0, 65535), default=0, metavar="N", help="The page's port. [a free one]")
+@click.option("--sheet", type=_FILE, metavar="FILE", help="Write an .xlsx or .csv sheet to fill in, not a page.")
+@click.option("--import", "filled", metavar="FILE", help="Save the labels of a sheet that was filled in.")
+@click.option("--export", is_flag=True, help="Write the eval's labels to <eval>.reviews.jsonl, to travel in git.")
+@reveal_option
+@with_output
+def review(
+    output: Output,
+    run_name: str,
+    *,
+    pick: Pick | None,
+    count: int,
+    by: str | None,
+    port: int,
+    sheet: Path | None,
+    filled: str | None,
+    export: bool,
+    reveal: bool,
+) -> None:
+    """Label a run's answers in a local web page or a sheet, blind to the judge and the system."""
+    if sum(map(bool, (sheet, filled, export))) > 1:
+        raise InputError("--sheet, --import and --export can't be combined. Give one at a time.")
+    session = Review(find_run(output.store, run_name), (by or "").strip() or current_user())
+    if reveal:
+        record_reveal(output.store, session.run.plan.eval, f"review {session.run.plan.run_id}")
+    if export:
+        path, rows = export_labels(session.file, output.store, reveal=reveal)
+        output.result({"file": path, "labels": rows}, [f"{os.path.relpath(path)} holds {counted(rows, 'label')}."])
+    elif filled:
+        from assay.review.sheet import import_sheet
+
+        saved = import_sheet(session, filled)
+        output.result({"labels": saved}, [f"Saved {counted(saved, 'new label')}.", _next(output, session)])
+    elif sheet:
+        _write_sheet(output, session, pick_answers(session, pick, count, reveal=reveal), sheet)
+    else:
+        with suppress(KeyboardInterrupt):
+            asyncio.run(_serve(output, session, pick_answers(session, pick, count, reveal=reveal), port))
+        output.say(f"Every label is saved.\n{_next(output, session)}")
+
+
+def _what(items: list[Item]) -> str:
+    how = "drawn at random" if items[0].sampling == "random" else "whose labels are needed most"
+    return f"{counted(len(items), 'answer')} {how}"
+
+
+def _write_sheet(output: Output, session: Review, items: list[Item], path: Path) -> None:
+    from assay.review.sheet import write_sheet
+
+    write_sheet(items, path)
+    back = f"assay review {session.run.plan.run_id[:8]} --import {eval_argument(path)}{output.store_option}"
+    lines = [f"{path} holds {_what(items)}. Fill in yes or no, and your name as the labeller.", f"next: {back}"]
+    output.result({"file": path, "answers": len(items), "sampling": items[0].sampling}, lines)
+
+
+async def _serve(output: Output, session: Review, items: list[Item], port: int) -> None:
+    from assay.review.server import serving
+
+    async with serving(session, items, port) as url:
+        lines = [f"{session.by} labels {_what(items)} at", f"  {url}", "Each label is saved at once. Ctrl-C stops."]
+        output.result({"url": url, "answers": len(items), "sampling": items[0].sampling}, lines)
+        if is_interactive():
+            await asyncio.to_thread(webbrowser.open, url)
+        await asyncio.Event().wait()
+
+
+def _next(output: Output, session: Review) -> str:
+    plan = session.run.plan
+    if plan.trust.state in ("refused", "people"):
+        return f"next: assay run {eval_argument(plan.path)} --resume {plan.run_id[:8]}{output.store_option}"
+    return f"next: assay show {plan.run_id[:8]}{output.store_option}"
