@@ -1,5 +1,6 @@
 """Table-level contracts, checked with Great Expectations. It takes seconds to import, so only this file does."""
 
+import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -17,6 +18,8 @@ class Breach:
     description: str
     # Empty where the table as a whole is at fault.
     rows: list[int]
+    # Its position in the suite.
+    expectation: int
 
 
 def broken_expectations(
@@ -27,13 +30,14 @@ def broken_expectations(
     import pandas
     from great_expectations.data_context.types.base import ProgressBarsConfig
 
+    logging.getLogger("great_expectations").setLevel(logging.WARNING)
     context = gx.get_context(mode="ephemeral")
     context.variables.progress_bars = ProgressBarsConfig(globally=False)
     definition = context.data_sources.add_pandas("table").add_dataframe_asset("rows")
     whole = definition.add_batch_definition_whole_dataframe("all")
     table = pandas.DataFrame({name: pandas.Series(values, dtype=object) for name, values in columns.items()})
     breaches = []
-    for written in expectations:
+    for position, written in enumerate(expectations):
         name, arguments = _parts(written, columns)
         column = arguments.get("column")
         description = f"{name}({', '.join(f'{key}={value}' for key, value in arguments.items())})"
@@ -48,7 +52,7 @@ def broken_expectations(
         if not result.success:
             observed = result.result.get("observed_value")
             rows = [int(index) for index in result.result.get("unexpected_index_list") or []]
-            breaches.append(Breach(description + ("" if observed is None else f"; it is {observed}"), rows))
+            breaches.append(Breach(description + ("" if observed is None else f"; it is {observed}"), rows, position))
     return breaches
 
 

@@ -1,0 +1,153 @@
+"""`assay feedback`."""
+
+import shlex
+from dataclasses import asdict
+
+import click
+from rich.text import Text
+
+from assay.cases.admission import read_eval_set
+from assay.cases.case import Case
+from assay.cli.ingest import field_option, intake_lines, located, pairs
+from assay.cli.output import Output, eval_argument, with_output
+from assay.config.loading import load_eval
+from assay.files.cells import as_text
+from assay.masking import excerpt
+from assay.production import promotion
+from assay.production.feedback import Candidate, Period, PeriodRates, candidates, feedback_rates, read_feedback
+from assay.production.fix_proofs import fix_proofs, proof_lines
+from assay.production.intake import Intake
+from assay.production.requests import FEEDBACK_KINDS
+from assay.report.lines import counted, line, table
+
+MOST_PERIODS = 8
+
+
+class _ListByDefault(click.Group):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        names_command = not args or args[0] in (*self.commands, *ctx.help_option_names)
+        return super().parse_args(ctx, args if names_command else ["list", *args])
+
+
+@click.group(cls=_ListByDefault)
+def feedback() -> None:
+    """Turn corrections, overrides and escalations into cases. `assay feedback EVAL` is short for `list`."""
+
+
+@feedback.command("list")
+@eval_argument
+@click.option("--by", type=click.Choice(["day", "week", "month"]), default="week", help="The rates' period. [week]")
+@click.option("--limit", type=click.IntRange(1), default=10, metavar="N", help="Candidates to show. [10]")
+@with_output
+def list_feedback(output: Output, eval_path: str, by: Period, limit: int) -> None:
+    """Show the rates over time, and the candidate cases."""
+    file, store = load_eval(eval_path), output.store
+    name = file.eval.name
+    given = read_feedback(store, name)
+    rates = feedback_rates(store, name, given, by)
+    found = candidates(store, name, given, read_eval_set(file))
+    new = [candidate for candidate in found if not candidate.case_id]
+    covered = [candidate for candidate in found if candidate.case_id]
+    lines = _rate_lines(rates, by) or [
+        line("No feedback yet. It comes with `assay ingest` or `assay feedback import`.")
+    ]
+    if unknown := given["input"].null_count():
+        lines.append(
+            line((f"! {counted(unknown, 'piece')} of feedback can't be a case until a log gives the input", "yellow"))
+        )
+    lines += _candidate_lines(new[:limit], "candidate") + _candidate_lines(covered[:limit], "has a case")
+    if len(new) > limit:
+        lines.append(line(f"{len(new) - limit:,} more candidates show with --limit {len(new)}"))
+    if new:
+        expected = "" if new[0].correction else " --expected TEXT"
+        lines.append(
+            line(f"next: assay feedback promote {shlex.quote(eval_path)} {new[0].id}{expected}{output.store_option}")
+        )
+    output.result({"rates": rates, "candidates": new, "covered": covered}, lines)
+
+
+def _rate_lines(rates: list[PeriodRates], by: Period) -> list[Text]:
+    rows = [
+        [
+            f"{each.period:%Y-%m-%d}",
+            f"{each.requests:,}",
+            *(f"{each.counts[kind]:,} = {rate.written(kind)}" if rate.n else "–" for kind, rate in each.rates.items()),
+            f"{each.unmatched:,}" * bool(each.unmatched),
+        ]
+        for each in rates[-MOST_PERIODS:]
+    ]
+    return table([[by, "requests", *(f"{kind}s" for kind in FEEDBACK_KINDS), "in no log"], *rows]) if rows else []
+
+
+def _candidate_lines(found: list[Candidate], heading: str) -> list[Text]:
+    rows = [
+        [
+            each.id,
+            ", ".join(counted(count, kind) for kind, count in each.kinds.items()),
+            excerpt(Case(input=each.input).question, 60),
+            excerpt(each.correction or "", 40),
+            each.case_id or "",
+        ]
+        for each in found
+    ]
+    return [line(""), *table([[heading, "feedback", "input", "correction", "case"], *rows])] if rows else []
+
+
+@feedback.command("import")
+@eval_argument
+@click.argument("files", nargs=-1, required=True)
+@field_option
+@with_output
+def import_feedback(output: Output, eval_path: str, files: tuple[str, ...], fields: dict[str, str]) -> int:
+    """Read feedback from FILES of its own. A row has `feedback`, and a logged request's `id` or an `input`."""
+    intake = Intake(output.store, load_eval(eval_path).eval, located(files), fields, only_feedback=True)
+    with intake.lease:
+        intake.open()
+        for batch in intake.batches():
+            intake.store_batch(batch)
+    summary = intake.summary()
+    told = {"eval", "batches", "feedback", "set_aside", "first_set_aside", "unread"}
+    output.result(summary.model_dump(include=told), intake_lines(summary, output))
+    return summary.exit_code
+
+
+@feedback.command()
+@eval_argument
+@click.argument("candidate")
+@click.option("--expected", metavar="TEXT", multiple=True, help="A right answer. [the correction]")
+@click.option("--criterion", "criteria", metavar="QUESTION", multiple=True, help="A yes/no question for the judge.")
+@click.option("--tag", "tags", metavar="TAG", multiple=True)
+@click.option("--var", "variables", metavar="NAME=VALUE", multiple=True, callback=pairs, help="[as logged]")
+@click.option("--input", "given", metavar="TEXT", help="In place of the logged input, such as one without masks.")
+@click.option("--id", "case_id", metavar="ID")
+@with_output
+def promote(
+    output: Output,
+    eval_path: str,
+    candidate: str,
+    expected: tuple[str, ...],
+    criteria: tuple[str, ...],
+    tags: tuple[str, ...],
+    variables: dict[str, str],
+    given: str | None,
+    case_id: str | None,
+) -> None:
+    """Add CANDIDATE to the eval's own file of cases, as a regression case with its source."""
+    file = load_eval(eval_path)
+    choices = promotion.Choices(case_id, given, expected, criteria, tags, variables)
+    case = promotion.promote(output.store, file, candidate, choices)
+    facts = {"input": case.question, "expected": as_text(case.expected), "source": case.source or ""}
+    lines = [line(f"Added {case.id} to {file.eval.cases}.")]
+    lines += table([[name, excerpt(text, 100)] for name, text in facts.items() if text], header=False, indent="  ")
+    lines.append(line(f"next, to see it fail before the fix: assay run {shlex.quote(eval_path)}{output.store_option}"))
+    output.result({"case_id": case.id, "file": file.eval.cases, "case": case.record()}, lines)
+
+
+@feedback.command()
+@eval_argument
+@with_output
+def history(output: Output, eval_path: str) -> None:
+    """Show when each regression case first failed, and when it passed."""
+    proofs = fix_proofs(output.store, load_eval(eval_path).eval.name)
+    lines = proof_lines(proofs) or ["The latest stored set has no regression case."]
+    output.result({"regression_cases": list(map(asdict, proofs))}, map(line, lines))

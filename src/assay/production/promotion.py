@@ -1,0 +1,95 @@
+"""Making a regression case of a candidate."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any
+
+from assay.cases.case import Case
+from assay.cases.sets import CaseSet
+from assay.config.loading import EvalFile
+from assay.errors import InputError, listed, suggest
+from assay.files.rows import column_key
+from assay.hashing import new_id
+from assay.production.case_file import CaseFile
+from assay.production.feedback import Candidate, candidates, read_feedback
+from assay.runs.binding import bind_scorers
+from assay.store.production_tables import PROMOTIONS
+from assay.store.store import Store, current_user
+
+
+@dataclass(frozen=True)
+class Choices:
+    """What the user says of the new case, in place of what the feedback does."""
+
+    id: str | None
+    input: str | None
+    expected: Sequence[str]
+    criteria: Sequence[str]
+    tags: Sequence[str]
+    variables: Mapping[str, str]
+
+
+def promote(store: Store, file: EvalFile, name: str, choices: Choices) -> Case:
+    config = file.eval
+    if not isinstance(config.cases, str):
+        raise file.problem(("cases",), "cases are promoted into a file of their own. Move these to one, and name it.")
+    case_file = CaseFile(file.sources.locate(config.cases), config.fields)
+    candidate = _find(candidates(store, config.name, read_feedback(store, config.name), case_file.cases), name)
+    if candidate.case_id and not (choices.input or choices.variables):
+        raise InputError(
+            f'The case "{candidate.case_id}" in {case_file.name} asks this already. '
+            "Edit that one, or set the new case apart with --input or --var."
+        )
+    content, case = case_file.with_case(_case(candidate, choices, case_file))
+    bind_scorers(file, [*case_file.cases.cases, case])
+    deciding = [scorer for scorer in config.scorers.values() if scorer.role == "hard"]
+    deciding = deciding or [scorer for scorer in config.scorers.values() if scorer.role == "boundary"]
+    if not any(scorer.applies(case) for scorer in deciding):
+        fix = "--expected TEXT" + (" or --criterion QUESTION" if config.judge else "")
+        raise InputError(f"Nothing would tell a right answer to this case from a wrong one. Add {fix}.")
+    if case.criteria and not config.judge:
+        raise InputError("--criterion needs a judge, and the eval has none. Add one, or use --expected.")
+    store.set_up()
+    case_file.replace(content)
+    row = {"eval": config.name, "candidate": candidate.id, "case_id": case.id, "source": case.source}
+    store.add(PROMOTIONS, config.name, new_id(), [row | {"at": datetime.now(UTC), "by": current_user()}])
+    return case
+
+
+def _find(found: list[Candidate], name: str) -> Candidate:
+    matching = [candidate for candidate in found if candidate.id.startswith(name.lower())]
+    if len(matching) != 1:
+        cause = f'"{name}" could be {listed(c.id for c in matching)}' if matching else f'There is no candidate "{name}"'
+        raise InputError(f"{cause}. `assay feedback EVAL` lists their ids.")
+    return matching[0]
+
+
+def _case(candidate: Candidate, choices: Choices, case_file: CaseFile) -> Case:
+    record: dict[str, Any] = {
+        "id": choices.id or (_next_id(case_file.cases, candidate) if case_file.has_ids else ""),
+        "input": choices.input or candidate.input,
+        "expected": list(choices.expected) or candidate.correction or "",
+        "criteria": list(choices.criteria),
+        "tags": list(choices.tags),
+        "variables": _variables(case_file.cases, candidate, choices),
+    }
+    return Case.model_validate(record | {"kind": "regression", "source": candidate.source})
+
+
+def _next_id(case_set: CaseSet, candidate: Candidate) -> str:
+    if all(case_id.isdecimal() for case_id in case_set.hashes):
+        return str(max(map(int, case_set.hashes)) + 1)
+    return f"feedback-{candidate.id}"
+
+
+def _variables(case_set: CaseSet, candidate: Candidate, choices: Choices) -> dict[str, Any]:
+    """Only those that other cases have, since a log's other columns are no part of what was asked."""
+    used = [set(map(column_key, case.variables)) for case in case_set.cases]
+    known = set.union(*used)
+    for name in set(map(column_key, choices.variables)) - known:
+        raise InputError(f'--var: no case has a variable "{name}". {suggest(name, sorted(known))}')
+    given = {column_key(name): value for name, value in (candidate.variables | dict(choices.variables)).items()}
+    for name in sorted(set.intersection(*used) - given.keys()):
+        raise InputError(f'Every case has a value for "{name}", and the log has none. Add --var {name}=VALUE.')
+    return {name: value for name, value in given.items() if name in known and value not in ("", None)}

@@ -1,0 +1,34 @@
+import pytest
+
+from assay.config.loading import load_eval
+from assay.production.intake import Intake
+from assay.store.store import Store
+from tests.support.project import Project
+
+
+class Shop(Project):
+    """A project whose logs are read without the flow, and so without scores."""
+
+    def intake(self, *logs, only_feedback=False, **fields):
+        paths = [log if "://" in log else str(self.folder / log) for log in logs]
+        return Intake(Store(self.store), load_eval(self.path).eval, paths, fields, only_feedback)
+
+    def read(self, *logs, **options):
+        intake = self.intake(*logs, **options)
+        with intake.lease:
+            intake.open()
+            for batch in intake.batches():
+                for logged in batch.answers:
+                    logged.row["overlap"] = 0.0
+                intake.store_batch(batch)
+        return intake.summary()
+
+
+@pytest.fixture
+def shop(tmp_path):
+    shop = Shop(tmp_path)
+    cases = [{"id": "a", "input": "When do you open?", "expected": "9"}]
+    shop.eval(
+        cases, systems={"app": {"model": "m", "endpoint": "http://127.0.0.1:9"}}, checks={"ok": {"type": "contains"}}
+    )
+    return shop
