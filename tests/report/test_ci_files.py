@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from assay.report import junit
-from assay.report.headline import headline
+from assay.report.headline import context, headline
 from assay.report.markdown import markdown_summary, prose
 from assay.runs.summary import Finding
 from tests.support.project import numbered_cases
@@ -66,6 +66,7 @@ def test_junit_is_red_exactly_when_the_exit_code_is(project, monkeypatch, least,
     root = ElementTree.fromstring(junit.junit_xml(result.stored))
 
     assert result.verdict == verdict and headline(result.summary).endswith(said)
+    assert ("close call" in context(result.summary)) == (verdict == "pass")
     assert [element.tag for element in root.iter() if element.tag in ("failure", "error")] == red
     messages = {test.get("name"): "".join(test.itertext()) for test in root[1]}
     assert list(messages) == ["c0009", "c0008", "c0000", "(further cases)"]

@@ -14,8 +14,8 @@ from assay.runs.catalog import StoredRun
 from assay.store.tables import ANSWERS, CASES, SCORES
 
 MOST_CELLS, MOST_ANSWERS, MOST_SCORES = 100_000, 6_000, 40_000
-# Characters for the text of one answer: much for the worst few, and less for the rest.
-WORST_ANSWERS, WIDE_ROOM, NARROW_ROOM = 200, 20_000, 2_000
+# Characters for the text of one answer: much for the worst few, and a share of TEXT_ROOM for the rest.
+WORST_ANSWERS, WIDE_ROOM, TEXT_ROOM = 200, 20_000, 9_000_000
 MOST_BYTES = 16_000_000
 
 _COUNTS, _FLAGS = ("passed", "failed", "missing"), ("crossed", "broke", "fixed")
@@ -57,7 +57,8 @@ def _details(run: StoredRun, ranked: pl.Series, reveal: bool) -> list[dict[str, 
     per_case = sum(system.trials for system in run.summary.systems.values())
     most_answers = min(MOST_ANSWERS, MOST_SCORES // max(1, len(run.plan.scorers)))
     ids = ranked.head(max(1, most_answers // per_case)).to_list()
-    rooms = {case_id: WIDE_ROOM if rank * per_case < WORST_ANSWERS else NARROW_ROOM for rank, case_id in enumerate(ids)}
+    share = min(WIDE_ROOM, TEXT_ROOM // (len(ids) * per_case))
+    rooms = {case_id: WIDE_ROOM if rank * per_case < WORST_ANSWERS else share for rank, case_id in enumerate(ids)}
     details: dict[str, dict[str, Any]] = {case_id: {"answers": []} for case_id in ids}
     case_files = run.store.files(CASES, run.plan.set.version)
     for rows in rows_of(run, CASES, case_files, ids, ["record"], reveal=reveal):
@@ -142,9 +143,11 @@ def _is_checklist(value: Any) -> bool:
 
 def _checked(item: dict[str, Any]) -> dict[str, Any]:
     verdict = item["verdict"]
-    said = [as_text(value) for name, value in item.items() if name not in ("verdict", "reason") and value is not None]
+    said = [
+        (name, text) for name, value in item.items() if name not in ("verdict", "reason") and (text := as_text(value))
+    ]
     return {
         "verdict": verdict if isinstance(verdict, bool) else as_text(verdict),
-        "text": " · ".join(said),
+        "text": " · ".join(f"{name}: {text}" if index else text for index, (name, text) in enumerate(said)),
         "reason": as_text(item.get("reason")),
     }

@@ -39,11 +39,19 @@ def context(summary: Summary) -> str:
             said.append(f"{subject} clearly {verdict} than in the run chosen as the baseline.")
     part = f" of {summary.set.cases:,}" if summary.cases_run < summary.set.cases else ""
     said.append(f"This rests on {summary.cases_run:,}{part} test case{'s' * (summary.set.cases != 1)}.")
+    if _is_close(summary):
+        said.append("It is a close call: another sample of cases could have gone the other way.")
     if summary.verdict != "incomplete" and (lacking := _lacking(summary)):
         said.append(f"{lacking}.")
     if summary.uncalibrated:
         said.append("An AI judged the answers, and nobody has checked yet that it agrees with people.")
     return " ".join(said)
+
+
+def _is_close(summary: Summary) -> bool:
+    """One close ruling could overturn a pass, but a fail stands on any that is clear."""
+    close = [r.within_noise for s in summary.systems.values() for r in s.rulings if r.verdict == summary.verdict]
+    return {"pass": any(close), "fail": bool(close) and all(close)}.get(summary.verdict, False)
 
 
 def _systems(names: list[str], singular: str, plural: str) -> str:

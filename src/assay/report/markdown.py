@@ -9,7 +9,7 @@ from assay.masking import excerpt
 from assay.metrics.names import ALL, written
 from assay.report.lines import counted, inert
 from assay.report.wording import cautions, facts, finding_text, movement, telling_metrics
-from assay.runs.summary import Summary, SystemSummary
+from assay.runs.summary import Ruling, Summary, SystemSummary
 
 # GitHub refuses a comment of over 65,536 characters. In bytes, so that it holds however they are counted.
 MOST_BYTES = 40_000
@@ -107,15 +107,12 @@ def _system_blocks(system: SystemSummary) -> Iterator[str]:
                 f"{figure.n:,}",
                 f"{figure.missing:,}" if figure.missing else "",
                 _before(system, name),
-                ", ".join(f"{_MARKS[ruling.verdict]} {prose(ruling.needs)}" for ruling in rulings),
+                ", ".join(_ruled(ruling, ruling.needs) for ruling in rulings),
             ]
         )
     yield _table(rows)
     unmet = [ruling for ruling in system.rulings if ruling.verdict in ("fail", "incomplete")]
-    yield "\n".join(
-        f"- {_MARKS[ruling.verdict]} {prose(ruling.reason)}{' (within noise)' if ruling.within_noise else ''}"
-        for ruling in unmet[:MOST_ROWS]
-    )
+    yield "\n".join(f"- {_ruled(ruling, ruling.reason)}" for ruling in unmet[:MOST_ROWS])
     yield "\n".join(f"- {cause.count:,} missing: {code(cause.message)}" for cause in system.causes[:3])
     if comparison := system.comparison:
         yield f"**Against the baseline:** {prose(movement(comparison))}"
@@ -123,6 +120,10 @@ def _system_blocks(system: SystemSummary) -> Iterator[str]:
             yield f"**What differs:** {prose('; '.join(change.text for change in comparison.changes), 1000)}"
     cases = [[code(case.case_id, 100), code(case.scorer, 100), prose(case.reason)] for case in system.worst]
     yield _table([["Worst cases", "Failed", "Reason"], *cases])
+
+
+def _ruled(ruling: Ruling, text: str) -> str:
+    return f"{_MARKS[ruling.verdict]} {prose(text)}{' (within noise)' if ruling.within_noise else ''}"
 
 
 def _table(rows: Sequence[Sequence[str]]) -> str:

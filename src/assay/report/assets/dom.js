@@ -29,7 +29,8 @@ function svg(selector, ...parts) {
 const number = (value) => value.toLocaleString("en-US");
 const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
 const shortened = (text, length) => (text.length > length ? `${text.slice(0, length - 1)}…` : text);
-const moment = (time) => new Date(time).toLocaleString("en-GB", { dateStyle: "medium", timeStyle: "short" });
+const MOMENT = new Intl.DateTimeFormat("en-GB", { dateStyle: "medium", timeStyle: "short" });
+const moment = (time) => MOMENT.format(new Date(time));
 
 // The first row is the header. Columns that are empty below it are left out.
 function table([header, ...rows]) {
