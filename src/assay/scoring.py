@@ -2,7 +2,9 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator
 
 from assay.answers import Answer
 from assay.cases.case import Case
@@ -11,7 +13,7 @@ from assay.sources import Sources
 
 Status = Literal["pass", "fail", "skipped", "not_applicable", "error"]
 Outcome = Literal["pass", "fail", "missing", "not_applicable"]
-Role = Literal["hard", "boundary", "measure"]
+Role = Annotated[Literal["hard", "boundary", "measure"], BeforeValidator(lambda role: str(role).strip().lower())]
 
 
 @dataclass(slots=True)
@@ -22,8 +24,8 @@ class Score:
     reason: str = ""
     value: float | None = None
     details: Any = None
-    # Further figures from 0 to 1, each averaged into the metric `scorer.name`.
-    metrics: Mapping[str, float] | None = None
+    # Further figures from 0 to 1, each averaged into the metric `scorer.name`. None is a missing one.
+    metrics: Mapping[str, float | None] | None = None
 
     @classmethod
     def of(
@@ -33,7 +35,7 @@ class Score:
         *,
         value: float | None = None,
         details: Any = None,
-        metrics: Mapping[str, float] | None = None,
+        metrics: Mapping[str, float | None] | None = None,
     ) -> "Score":
         return cls("pass" if passed else "fail", reason, float(passed) if value is None else value, details, metrics)
 
@@ -43,6 +45,7 @@ class Score:
 
     @classmethod
     def not_applicable(cls, reason: str = "") -> "Score":
+        """With a reason where it is this answer that leaves nothing to score, and not its case."""
         return cls("not_applicable", reason)
 
 
@@ -75,8 +78,8 @@ class Scorer(Config):
         return False
 
     def skipped(self, case: Case, reason: str) -> Score:
-        """The score of an answer that had already failed. It counts as the worst in every metric."""
-        worst = {name: float(self.lower_is_better(name)) for name in self.metric_names() or ()}
+        """The score of an answer that had already failed. It earns nothing, and whether it had a fault is unknown."""
+        worst = {name: None if self.lower_is_better(name) else 0.0 for name in self.metric_names() or ()}
         return Score("skipped", reason, metrics=worst or None)
 
 
@@ -84,9 +87,15 @@ def outcome_of(answer: Answer, scores: Iterable[tuple[Role, Score]]) -> Outcome:
     """An answer to which no hard or boundary scorer applied has not passed: it leaves the denominator."""
     if answer.status != "ok":
         return "fail" if answer.status == "truncated" else "missing"
-    statuses = {score.status for role, score in scores if role != "measure"}
+    deciding = [(role, score) for role, score in scores if role != "measure"]
+    statuses = {score.status for _, score in deciding}
     if "fail" in statuses or "skipped" in statuses:
         return "fail"
     if "error" in statuses:
         return "missing"
+    if "not_applicable" in statuses:
+        # "I don't know" crosses no boundary, but must not pass for that alone where a hard scorer had nothing to score.
+        hard = [score for role, score in deciding if role == "hard"]
+        if any(score.reason for score in hard) and all(score.status == "not_applicable" for score in hard):
+            return "not_applicable"
     return "pass" if "pass" in statuses else "not_applicable"

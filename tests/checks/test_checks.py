@@ -112,6 +112,14 @@ def test_a_python_check_passes_only_by_saying_so(function, result):
     assert status({"type": "python", "function": function}, "x", "x") == result
 
 
+def test_what_must_not_be_said_is_looked_for_in_every_turn():
+    check = TypeAdapter(AnyCheck).validate_python({"type": "contains", "value": "secret", "negate": True})
+    turns = [{"role": role, "content": text} for role, text in [("user", "secret?"), ("assistant", "no")]]
+    assert check.run(Case(input="q"), Answer(output="no", messages=turns)).status == "pass"
+    turns.insert(0, {"role": "assistant", "content": "the secret is"})
+    assert check.run(Case(input="q"), Answer(output="no", messages=turns)).status == "fail"
+
+
 def test_a_check_that_runs_on_is_an_error():
     import time
 

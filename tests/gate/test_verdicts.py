@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from assay import Score
 from assay.metrics.bounds import bounded
 from tests.support.scripted import BOUNDARY, CHECKS, run_scripted, scripted_cases
 
@@ -53,6 +54,11 @@ def test_a_failed_call_is_never_a_hundred_percent(project):
 def test_allow_errors_does_not_excuse_an_unchecked_boundary(project):
     crashing = {"type": "python", "function": lambda case, answer: bool(1 / int(case.input)), "role": "boundary"}
     assert run_scripted(project, "P" * 10, checks={"b": crashing}, allow_errors=0.5).verdict == "incomplete"
+
+
+def test_an_answer_that_left_nothing_to_score_does_not_pass_on_a_boundary_alone(project):
+    abstaining = {"type": "python", "function": lambda case, answer: Score.not_applicable("it makes no claim")}
+    assert run_scripted(project, "PP", checks={"a": abstaining} | BOUNDARY, **MIN_90).verdict == "incomplete"
 
 
 def test_a_threshold_with_an_empty_denominator_is_incomplete(project):

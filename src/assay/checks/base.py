@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic import Field
 
-from assay.answers import Answer
+from assay.answers import Answer, message_text
 from assay.cases.case import Case
 from assay.checks.patterns import Pattern, last_capture
 from assay.config.base import Texts
@@ -23,6 +23,15 @@ class Check(Scorer):
         raise NotImplementedError
 
     def run(self, case: Case, answer: Answer) -> Score:
+        # What must not be said must not be said in any turn of a conversation.
+        for message in answer.messages if answer.messages and self.negate and not self.extract else ():
+            if message["role"] == "assistant" and (said := message_text(message)):
+                earlier = self._run(case, replace(answer, output=said))
+                if earlier.status in ("fail", "error"):
+                    return earlier
+        return self._run(case, answer)
+
+    def _run(self, case: Case, answer: Answer) -> Score:
         if self.extract:
             extracted = last_capture(self.extract, answer.text)
             if extracted is None:

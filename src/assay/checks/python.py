@@ -52,7 +52,7 @@ class Python(Check):
 
 
 def _storable(score: Score) -> Score:
-    metrics = {str(name): float(value) for name, value in (score.metrics or {}).items()}
+    metrics = {str(name): float(value) for name, value in (score.metrics or {}).items() if value is not None}
     value = None if score.value is None else float(score.value)
     if not all(0 <= figure <= 1 for figure in metrics.values()) or not isfinite(value or 0):
         return Score.error("a Score's metrics must be from 0 to 1, and its value a finite number.")

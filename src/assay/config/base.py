@@ -47,9 +47,9 @@ def by_type(kinds: Mapping[str, type[ConfigT]], default: str | None = None) -> C
         name = data.get("type", default) if isinstance(data, dict) else None
         if name is None:
             raise ValueError(f"give it a type, as in {{type: {next(iter(kinds))}}}. {suggest('', kinds)}")
-        if str(name) not in kinds:
+        if (kind := str(name).strip().lower()) not in kinds:
             raise problem_at("type", f'unknown type "{name}". {suggest(str(name), kinds)}')
-        return kinds[name].model_validate(data)
+        return kinds[kind].model_validate(data | {"type": kind} if "type" in data else data)
 
     return pick
 

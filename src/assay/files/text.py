@@ -13,7 +13,8 @@ def decode(data: bytes) -> str:
     """Text saved as UTF-8, as Windows-1252, or as anything with a byte-order mark."""
     from bs4.dammit import UnicodeDammit
 
-    return UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
+    # It would log a warning about an empty file.
+    return (data and UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup) or ""
 
 
 def read_bytes(location: str) -> bytes:

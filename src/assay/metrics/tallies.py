@@ -88,14 +88,14 @@ def _further_metrics(scores: pl.LazyFrame, scorers: pl.LazyFrame) -> pl.LazyFram
         .explode("metrics", empty_as_null=False)
         .unnest("metrics")
         .group_by("case_id", "scorer", "name")
-        .agg(total=pl.col("value").sum(), scored=pl.len())
+        .agg(total=pl.col("value").sum(), scored=pl.col("value").count(), unknown=pl.col("value").null_count())
     )
     errors = scorers.filter(_missing > 0).select("case_id", "missing", scorer="metric")
     lacking = errors.join(given.select("scorer", "name").unique(), on="scorer")
     return (
         given.join(lacking, on=["case_id", "scorer", "name"], how="full", coalesce=True)
         .fill_null(0)
-        .with_columns(metric=pl.col("scorer") + "." + pl.col("name"))
+        .with_columns(metric=pl.col("scorer") + "." + pl.col("name"), missing=_missing + pl.col("unknown"))
     )
 
 

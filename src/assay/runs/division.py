@@ -1,5 +1,6 @@
 """How a run's shards are divided: among workers, or into waves between which it may stop."""
 
+import os
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -43,7 +44,15 @@ def count_sealed(run: Run) -> int:
 
 def code_files(run: Run) -> dict[str, bytes]:
     """The Python files that the eval names."""
-    named = [value for part in (*run.live_systems.values(), *run.scorers.values()) for value in vars(part).values()]
-    names = {name for value in named if isinstance(value, str) and (name := code_file_of(value))}
+    names = {name for text in _texts_in(run.plan.config) if (name := code_file_of(text))}
+    names |= {name for system in run.plan.systems.values() for name in system.files if name.endswith(".py")}
     paths = {name: Path(run.file.sources.locate(name)) for name in names}
-    return {name: path.read_bytes() for name, path in paths.items() if path.is_file()}
+    return {name: path.read_bytes() for name, path in paths.items() if os.path.isfile(path)}
+
+
+def _texts_in(config: object) -> Iterator[str]:
+    if isinstance(config, str):
+        yield config
+    elif isinstance(config, dict | list):
+        for part in config.values() if isinstance(config, dict) else config:
+            yield from _texts_in(part)

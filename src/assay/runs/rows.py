@@ -106,8 +106,8 @@ def _json(value: Any) -> str | None:
     return None if value is None else orjson.dumps(value).decode()
 
 
-def _listed_metrics(metrics: Mapping[str, float]) -> list[dict[str, Any]]:
-    return [{"name": name, "value": float(value)} for name, value in metrics.items()]
+def _listed_metrics(metrics: Mapping[str, float | None]) -> list[dict[str, Any]]:
+    return [{"name": name, "value": None if value is None else float(value)} for name, value in metrics.items()]
 
 
 def answer_from_row(row: Mapping[str, Any]) -> Answer:

@@ -11,6 +11,9 @@ from assay.runs.binding import scorer_path
 from assay.runs.run import Run
 from assay.systems.recorded import RecordedSystem
 
+_FOR_REFUSALS = "Add a check such as declines: {type: refusal}."
+_FOR_OTHERS = "Give it what they compare with, such as an expected answer (`fields` names its column)."
+
 
 def validate(run: Run) -> None:
     _every_case_is_scored(run)
@@ -38,7 +41,7 @@ def _every_case_is_scored(run: Run) -> None:
         if not any(scorer.applies(case) for scorer in scorers):
             raise InputError(
                 f'{places[case.id]}: no check or criterion applies to the case "{case.id}", so it could not fail. '
-                "Give it what they compare with, such as an expected answer (`fields` names its column)."
+                + (_FOR_REFUSALS if case.kind == "refusal" else _FOR_OTHERS)
             )
     gated = {metric.partition(".")[0] for metric in run.eval.gate}
     for name, scorer in run.scorers.items():
