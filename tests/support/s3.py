@@ -10,6 +10,7 @@ import uuid
 
 import boto3
 from botocore.config import Config
+from s3fs import S3FileSystem
 
 
 def free_port():
@@ -25,10 +26,13 @@ class S3Server:
         self.is_minio = bool(shutil.which("minio"))
 
     def __enter__(self):
+        # A cached client would go on using the address of the last server.
+        S3FileSystem.clear_instance_cache()
         self.start()
         return self
 
     def __exit__(self, *_):
+        S3FileSystem.clear_instance_cache()
         self.stop()
 
     def start(self):

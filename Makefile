@@ -1,0 +1,39 @@
+PYTHON ?= python3
+BIN := .venv/bin
+READY := .venv/.ready
+
+.PHONY: install demo test test-slow lint benchmark constraints
+
+install: $(READY)
+
+$(READY): pyproject.toml constraints.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "assay needs Python 3.11 or newer: make PYTHON=python3.12")'
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt uv
+	$(BIN)/uv pip install --quiet --native-tls --compile-bytecode --python $(BIN)/python --constraint constraints.txt --editable '.[dev]'
+	touch $@
+
+# Keeps all that it writes inside .assay/, and leaves no server running.
+demo: export PREFECT_HOME := $(CURDIR)/.assay/prefect
+demo: $(READY)
+	$(BIN)/assay run configs/helpdesk/eval.yaml < /dev/null
+	$(BIN)/assay report latest --output .assay/demo.html
+
+test: $(READY)
+	$(BIN)/pytest --quiet --numprocesses 2 --dist worksteal -m 'not slow'
+
+test-slow: $(READY)
+	$(BIN)/pytest --quiet --numprocesses 2 --dist worksteal -m slow
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+benchmark: $(READY)
+	$(BIN)/python -m benchmarks $(ONLY)
+
+constraints:
+	echo uv | $(BIN)/uv pip compile --quiet --native-tls pyproject.toml - --extra dev --universal --python-version 3.11 \
+		--no-header --no-annotate --output-file constraints.txt

@@ -1,0 +1,125 @@
+"""What is timed. Each scenario gives pairs of a label and a figure."""
+
+import json
+import random
+from statistics import median
+
+BARE_LITELLM = """
+import asyncio, json, assay, litellm
+form = {"type": "json_schema", "json_schema": {"name": "v", "schema": {"type": "object", "properties": {"q": {}}}}}
+async def work(cases):
+    for case in cases:
+        for more in ({}, {"response_format": form}):
+            messages = [{"role": "user", "content": case["input"]}]
+            await litellm.acompletion("openai/gpt-4o-mini", messages, api_base=%r, **more)
+async def main():
+    cases = map(json.loads, open("litellm.jsonl"))
+    await asyncio.gather(*(work(cases) for _ in range(64)))
+asyncio.run(main())
+"""
+EMPTY_FLOW = "import assay, prefect; prefect.flow(lambda: None, name='empty')()"
+# In one process, since the start of a thousand would be most of the wait.
+MANY_RUNS = "import assay\nfor _ in range(%d): assay.run(%r, store=%r)"
+
+
+def start(bench):
+    yield "--help", bench.assay("--help", times=5)
+    small = bench.eval("small", 90)
+    bench.assay("run", small)
+    yield "90 cases, temporary server", bench.assay("run", small, times=3)
+    yield "an empty Prefect flow, temporary server", bench.python(EMPTY_FLOW, times=3)
+    with bench.running_server():
+        yield "90 cases, running server", bench.assay("run", small, times=5)
+        yield "the same from Python", bench.python(f"import assay; assay.run({small!r})", times=3)
+        yield "the same with a new version of the set", bench.assay("run", small, "--store", "new")
+
+
+def throughput(bench):
+    large = bench.eval("large", 20_000)
+    with bench.running_server():
+        yield "20,000 cases, running server", bench.assay("run", large, times=3)
+        yield "the same from Python", bench.python(f"import assay; assay.run({large!r})")
+        yield "the same with --workers 2", bench.assay("run", large, "--workers", "2")
+    yield "20,000 cases, temporary server", bench.assay("run", large, times=3)
+
+
+def litellm(bench):
+    large = bench.eval("litellm", 20_000, litellm=True)
+    with bench.running_server():
+        yield "20,000 cases through LiteLLM, --workers 2", bench.assay("run", large, "--workers", "2")
+        yield "the same in one process", bench.assay("run", large)
+    yield "a bare LiteLLM loop", bench.python(BARE_LITELLM % f"{bench.root}/v1")
+
+
+def latency(bench):
+    medium = bench.eval("medium", 2000)
+    with bench.running_server():
+        for label, settings, slots in [
+            ("2,000 cases at 200 ms", {"latency": 0.2, "spread": 0.5}, 64),
+            ("2,000 cases at 50 ms, 8 of our 64 calls allowed", {"latency": 0.05, "capacity": 8}, 8),
+        ]:
+            bench.endpoint(**settings)
+            timing, counts = bench.assay("run", medium), bench.endpoint()
+            yield label, f"{timing}, slots {counts['busy'] / counts['span'] / slots:.0%} busy, {counts['refused']} 429s"
+
+
+def million(bench):
+    systems = {f"s{number}": bench.model(f"m{number}") for number in range(10)}
+    with bench.running_server():
+        for count in (2000, 20_000):
+            fan_out = bench.eval(f"fan-out-{count}", count, systems=systems, repeats=5)
+            yield f"{count * 50:,} answers", bench.assay("run", fan_out)
+        big = json.loads(bench.assay("runs", "--json").out)["runs"][0]["run_id"]
+        bench.python(MANY_RUNS % (1000, bench.eval("small", 10), ".assay"))
+    for command in [
+        ["runs"],
+        ["show", big],
+        ["show", big, "case-77"],
+        ["compare", f"{big}:s0", f"{big}:s9"],
+        ["sql", "select system, avg(passed::int) from answers group by 1"],
+        ["report", big],
+    ]:
+        yield f"{' '.join(command)[:40].replace(big, 'RUN')}, among 1,000 runs", bench.assay(*command, times=3)
+
+
+def stop_early(bench):
+    with bench.running_server():
+        for rate in (0.75, 0.85):
+            wrong = set(random.Random(0).sample(range(10_000), round(10_000 * (1 - rate))))
+            spoil = lambda n, wrong=wrong: {"expected": "other"} if n in wrong else {}  # noqa: E731
+            path = bench.eval(f"early-{rate}", 10_000, case=spoil, criteria=0, gate={"pass_rate": {"min": 0.8}})
+            calls, right = [], 0
+            for _ in range(20):
+                bench.endpoint()
+                right += bench.assay("run", path, "--stop-early").out.startswith("PASS" if rate > 0.8 else "FAIL")
+                calls.append(bench.endpoint()["calls"])
+            yield (
+                f"--stop-early at {rate:.0%}",
+                f"median {median(calls):.0f} of 10,000 calls; {right} of 20 verdicts right",
+            )
+
+
+def shapes(bench):
+    with bench.running_server():
+        for count in (1000, 5000):
+            long = bench.eval(f"long-{count}", count)
+            bench.endpoint(padding=100_000)
+            yield f"{count:,} answers of 100 KB", bench.assay("run", long)
+        bench.endpoint()
+        yield "their report", bench.assay("report", "latest")
+        tags = lambda n: {"tags": [f"t{(n * step) % 2000}" for step in (1, 3, 7, 11, 13)]}  # noqa: E731
+        yield "20,000 cases with 2,000 tags", bench.assay("run", bench.eval("tags", 20_000, case=tags))
+        yield "pinning that run", bench.assay("baseline", "latest")
+        yield "running against the pin", bench.assay("run", "tags.yaml")
+        yield "rescoring it", bench.assay("run", "tags.yaml", "--rescore", "latest")
+        yield "its dry run", bench.assay("run", "tags.yaml", "--dry-run")
+        yield "5,000 cases with 30 criteria", bench.assay("run", bench.eval("criteria", 5000, criteria=30))
+        bench.python(
+            "import json, openpyxl\nbook = openpyxl.Workbook()\nbook.active.append(['id', 'input', 'expected'])\n"
+            "for line in open('tags.jsonl'): book.active.append(list(json.loads(line).values())[:3])\n"
+            "book.save('sheet.xlsx')"
+        )
+        yield "20,000 cases from xlsx", bench.assay("run", bench.eval("sheet", 0, cases="sheet.xlsx"))
+
+
+SCENARIOS = {f.__name__: f for f in (start, throughput, litellm, latency, million, stop_early, shapes)}
