@@ -105,6 +105,20 @@ def test_the_file_travels_but_only_with_its_fingerprint(project, endpoint):
     assert calibration_calls(endpoint) == 36
 
 
+def test_a_probe_finds_the_model_that_replaced_a_refused_one(project, endpoint):
+    labels = [row | {"clear": row["polite"]} for row in label_rows()]
+    judged_eval(project, endpoint, labels=labels, criteria={"polite": QUESTION, "clear": "Is it clear?"})
+    endpoint.reply = always_yes
+    assert project.run().summary.judge.state == "refused"
+
+    def swayed_by_order(call):
+        return always_yes(call) if next(iter(call.schema["properties"])) == "clear" else echo(call)
+
+    endpoint.reply, endpoint.served_model = swayed_by_order, "j-2"
+    found = project.cli("calibrate", "eval.yaml", "--probe", "--reorder", "--json", code=0).json
+    assert (found["served_model"], [each["moved"] for each in found["variations"]]) == ("j-2", [0, 0, 12, 12])
+
+
 def test_calibration_counts_against_the_budget(project, endpoint):
     judged_eval(project, endpoint, labels=label_rows(), price={"input": 1000, "output": 0}, concurrency=1)
     project.change(systems={"app": endpoint.model(price={"input": 0, "output": 0})})

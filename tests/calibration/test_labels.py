@@ -30,6 +30,7 @@ def test_an_answer_is_the_same_however_the_file_names_its_case(exam_of):
     from_excel = exam_of("Prüfung\n\nFrage;Answer;Polite;Notiz\nWie spät?;Später ;Ja;gut\n".encode("cp1252"))
     assert by_id.fingerprint == from_excel.fingerprint
     assert [entry.case.expected for entry in from_excel.labelled.values()] == ["drei"]
+    assert not exam_of("id,output,polite\n007,Später,\n").labelled
 
 
 def test_people_who_differ_are_reported_and_a_tie_is_a_no(exam_of):

@@ -7,11 +7,13 @@ import re
 import polars as pl
 import pytest
 
-from assay.calibration.calibration import confusion
+from assay.calibration.calibration import confusion, measure
 from assay.calibration.corrected import corrected_figure
+from assay.calibration.exam import open_exam
 from assay.stats.intervals import wilson
+from assay.store.store import Store
 from tests.support.endpoint import verdicts
-from tests.support.judging import change_judge
+from tests.support.judging import change_judge, judged_eval
 
 
 def rows_of(path):
@@ -47,6 +49,18 @@ def test_gpt4_on_nq301(project, endpoint, nq301):
     change_judge(project, criteria={"correct": "Is the answer right?"})
     project.cli("calibrate", "eval.yaml", code=1)
     assert len(endpoint.calls) == 2 * 1486 + 1
+
+
+def test_two_annotators_set_the_ceiling(project, endpoint, reference_data):
+    labels = [
+        {"input": row["question"], "output": row["answer"], "polite": row[by], "labeller": by}
+        for row in rows_of(reference_data / "nq301-judge/judged.jsonl")
+        for by in ("annotator1", "annotator2")
+    ]
+    judged_eval(project, endpoint, labels=labels)
+    exam = open_exam(str(project.path), Store(project.store), pairwise=False, has_budget=False)
+    people = measure(exam, None, {}).criteria["polite"].people
+    assert (round(people.kappa, 4), people.n) == (0.7346, 1482)
 
 
 def test_the_corrected_rate_holds_the_truth_and_beats_the_labels_alone(nq301):
@@ -93,5 +107,4 @@ def test_llmbar_in_both_orders(project, endpoint, reference_data, judge, same, t
     result = project.cli("pairwise", f"{run}:one", f"{run}:two", "--json")
     assert (result.json["same_in_both_orders"], result.json["pairs"], result.json["uncalibrated"]) == (same, 419, True)
     calibrated = project.cli("calibrate", "eval.yaml", "--json")
-    print(result.err, calibrated.err)
     assert calibrated.json["trusted"] is trusted

@@ -96,6 +96,15 @@ def test_only_a_spot_check_corrects_a_rate_by_itself(project, endpoint):
     assert last_spot_check(result.stored.store, "eval") == project.table("labels")["at"].max()
 
 
+def test_a_person_sees_all_that_the_judge_would(project):
+    project.write("answers.jsonl", [{"id": "a", "output": "Booked.", "state": {"seat": "4C"}}])
+    criteria = {"done": {"type": "task_completion"}, "true": {"type": "faithfulness", "against": "policy"}}
+    cases = [{"id": "a", "input": "Book it", "policy": "Seats are free."}]
+    project.eval(cases, systems={"app": {"recorded": "answers.jsonl"}}, judge={"criteria": criteria})
+    [item] = pick_answers(Review(project.run().stored, "Kim"), None, 10, reveal=False)
+    assert list(item.material.values()) == ["Book it", '{"seat": "4C"}', "(none)", "Seats are free.", "Booked."]
+
+
 def test_the_verdict_that_is_lacking_is_asked_for_first(project, endpoint):
     judged_eval(project, endpoint, 30, labels=[row for row in label_rows() if row["polite"]])
     project.change(checks={"clean": {"type": "contains", "value": "BAD", "negate": True}})

@@ -43,10 +43,10 @@ def read_answer_labels(
 ) -> dict[str, Labelled]:
     columns = {column_key(name): name for name in criteria}
     table = _Table(location, file, [*_OUTPUT, *_ANSWER_PARTS, *columns])
-    if table.rows and not table.columns & columns.keys():
+    if not table.columns & columns.keys() and (strays := table.columns_of_verdicts()):
         raise InputError(
-            f"{table.name}: no column of verdicts is named after a criterion ({listed(criteria)}); its filled columns "
-            f"are {listed(sorted(table.columns), 12)}. Give each criterion a column of yes and no."
+            f"{table.name}: no column of verdicts is named after a criterion ({listed(criteria)}). "
+            f'Rename the column "{strays[0]}", or add one for each criterion.'
         )
     output = table.column([name for name in _OUTPUT if name not in columns])
     labelled: dict[str, Labelled] = {}
@@ -94,6 +94,12 @@ class _Table:
         self.rows = list(read_rows(location, {*known_columns(self._fields), *own_columns, *LABELLER}))
         self._keys = {name: column_key(name) for name in {name for row in self.rows for name in row.cells}}
         self.columns = set(self._keys.values())
+
+    def columns_of_verdicts(self) -> list[str]:
+        cells = [cell for row in self.rows for cell in row.cells.items()]
+        others = {name for name, value in cells if as_bool(value) is None}
+        known = known_columns(self._fields) | set(_OUTPUT)
+        return sorted(name for name, key in self._keys.items() if name not in others and key not in known)
 
     def column(self, names: Collection[str]) -> str:
         """The first of these names that the file has and `fields` doesn't claim."""

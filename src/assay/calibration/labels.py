@@ -28,7 +28,8 @@ def answer_key(case: Case, *answers: Answer) -> str:
     """A hash of all that a verdict can rest on."""
     content = case.content()
     seen = [{tag: plain(mask(text)) for tag, text in material_of(case, answer).items()} for answer in answers]
-    return digest(seen, [content.get(part) for part in _CASE_PARTS])
+    states = [answer.state for answer in answers]
+    return digest(seen, states, case.kind == "refusal", [content.get(part) for part in _CASE_PARTS])
 
 
 @dataclass(frozen=True, slots=True)

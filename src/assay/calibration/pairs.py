@@ -148,7 +148,11 @@ class Contest:
         verdict, reason = self._verdict(trust, rate, counts)
         a, b = (f"{run.plan.run_id}:{system}" for run, system in self.sides)
         return PairwiseResult(
-            comparison_id=self.id, a=a, b=b, verdict=verdict, reason=reason,
+            comparison_id=self.id,
+            a=a,
+            b=b,
+            verdict=verdict,
+            reason=reason,
             pairs=len(self.keys),
             a_wins=counts["a"],
             b_wins=counts["b"],

@@ -1,5 +1,6 @@
 """One person's review of one run: its answers in a shuffled order, and the labels that they give."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -21,6 +22,7 @@ from assay.config.loading import EvalFile
 from assay.errors import InputError
 from assay.hashing import digest, new_id
 from assay.judge.config import JudgeConfig
+from assay.judge.criterion import Criterion, Question
 from assay.judge.prompt import material_of
 from assay.masking import mask
 from assay.runs.catalog import StoredRun
@@ -32,6 +34,8 @@ from assay.store.tables import ANSWERS
 
 ANSWER = ["system", "case_id", "trial"]
 _BATCH = 500
+# A checklist's numbered items only repeat, for the judge, what a person has in front of them.
+_CHECKLIST_TAG = re.compile(r"[a-z]+s_[0-9a-f]{4}")
 
 
 @dataclass(frozen=True)
@@ -45,11 +49,20 @@ class Item:
     trial: int
     case: Case
     answer: Answer
-    questions: dict[str, str]
+    criteria: dict[str, Criterion]
+
+    @cached_property
+    def questions(self) -> dict[str, str]:
+        return {name: mask(criterion.for_people(self.case)) for name, criterion in self.criteria.items()}
 
     @property
     def material(self) -> dict[str, str]:
-        return {tag: mask(text) for tag, text in material_of(self.case, self.answer).items()}
+        """What the judge would see, with the answer last."""
+        blocks = material_of(self.case, self.answer)
+        for criterion in self.criteria.values():
+            if isinstance(asked := criterion.ask(self.case, self.answer), Question):
+                blocks |= {tag: text for tag, text in asked.material.items() if not _CHECKLIST_TAG.fullmatch(tag)}
+        return {tag: mask(blocks[tag]) for tag in sorted(blocks, key=lambda tag: tag == "answer")}
 
 
 class Review:
@@ -77,9 +90,9 @@ class Review:
             for row in batch.select("position", *ANSWER).join(texts, on=ANSWER, maintain_order="left").to_dicts():
                 case, answer = self.run.case_set.by_id[row["case_id"]], answer_from_row(row)
                 asked = {name: each for name, each in self.criteria.items() if needs_label(each, case, answer)}
-                if questions := {name: mask(criterion.for_people(case)) for name, criterion in asked.items()}:
+                if asked:
                     key = answer_key(case, answer)
-                    yield Item(row["position"], key, sampling, row["system"], row["trial"], case, answer, questions)
+                    yield Item(row["position"], key, sampling, row["system"], row["trial"], case, answer, asked)
 
     def labels_by(self, by: str) -> pl.DataFrame:
         """A person's labels from reviews of these answers, from the oldest to the newest."""

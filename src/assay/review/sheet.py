@@ -16,10 +16,9 @@ from assay.files.cells import as_text
 from assay.files.rows import Row, column_key, read_rows
 from assay.review.review import Item, Review
 
-_TAGS = ("input", "reference", "sources", "conversation", "tool_calls", "answer")
 _REF = re.compile(r"([0-9a-f]{16})-(\d{1,9})-([rnb])")
 _SAMPLINGS: dict[str, Sampling] = {"r": "random", "n": "needed", "b": "by_verdict"}
-_VERDICT = " (yes/no)"
+_QUESTION, _VERDICT = " (question)", " (yes/no)"
 # Excel holds 32,767 UTF-16 units in a cell.
 _LONGEST_CELL = 32_000
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
@@ -32,9 +31,9 @@ def write_sheet(items: list[Item], path: Path) -> None:
     if path.exists():
         raise InputError(f"{path} exists, and may hold labels. Give another name, or delete it first.")
     materials = [item.material for item in items]
-    tags = [tag for tag in _TAGS if any(tag in material for material in materials)]
+    tags = sorted(dict.fromkeys(tag for material in materials for tag in material), key=lambda tag: tag == "answer")
     names = list(dict.fromkeys(name for item in items for name in item.questions))
-    rows = [[*tags, *(f"{name}{end}" for name in names for end in (" (question)", _VERDICT)), "labeller", "ref"]]
+    rows = [[*tags, *(f"{name}{end}" for name in names for end in (_QUESTION, _VERDICT)), "labeller", "ref"]]
     for item, material in zip(items, materials, strict=True):
         asked = [cell for name in names for cell in (item.questions.get(name, "(does not apply)"), "")]
         rows.append([*(material.get(tag, "") for tag in tags), *asked, "", _ref(item)])
@@ -75,7 +74,7 @@ def _xlsx(rows: list[list[str]]) -> bytes:
     for column, (header, *texts) in enumerate(zip(*rows, strict=True), 1):
         letter, is_verdict = get_column_letter(column), header.endswith(_VERDICT)
         is_input = is_verdict or header == "labeller"
-        sheet.column_dimensions[letter].width = 55 if header in _TAGS else 16 if is_input else 30
+        sheet.column_dimensions[letter].width = 16 if is_input else 30 if header.endswith((_QUESTION, "ref")) else 55
         if is_verdict:
             choices.add(f"{letter}2:{letter}{len(rows)}")
         for number, text in enumerate([header, *texts], 1):

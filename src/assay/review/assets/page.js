@@ -6,6 +6,7 @@ const HEADINGS = {
   sources: "Sources that the system had",
   conversation: "The conversation",
   tool_calls: "What the system did",
+  end_state: "How things stood afterwards",
 };
 const RETRY_MS = 2000;
 
@@ -34,15 +35,27 @@ function show(to) {
     $("questions").replaceChildren(...answer.questions.map(questionRow));
     $("answer").scrollTop = $("given").scrollTop = 0;
     window.scrollTo(0, 0);
+    markMore();
+    // Answers can look alike, so it must show that this is a new one.
+    $("labelling").animate({ opacity: [0.3, 1] }, 180);
     current = Math.max(0, answer.questions.findIndex(isOpen));
   }
   refresh();
 }
 
+function markMore() {
+  const { scrollHeight, scrollTop, clientHeight } = $("answer");
+  $("more").hidden = scrollHeight - scrollTop - clientHeight < 20;
+}
+
+function readOn() {
+  $("answer").scrollBy({ top: $("answer").clientHeight * 0.75, behavior: "smooth" });
+}
+
 function block([tag, text]) {
   const section = copyOf("block");
   section.className = tag;
-  section.querySelector("h2").textContent = HEADINGS[tag] ?? tag;
+  section.querySelector("h2").textContent = HEADINGS[tag] ?? tag.replaceAll("_", " ");
   section.querySelector(".text").textContent = text;
   return section;
 }
@@ -142,6 +155,7 @@ function complain(message) {
 const KEYS = {
   y: () => label(current, true),
   n: () => label(current, false),
+  " ": readOn,
   backspace: undo,
   arrowleft: () => show(place - 1),
   arrowright: () => show(place + 1),
@@ -175,6 +189,8 @@ async function start() {
   $("back").onclick = KEYS.arrowleft;
   $("forward").onclick = KEYS.arrowright;
   $("to-skipped").onclick = () => show(nextOpen(0));
+  $("more").onclick = readOn;
+  $("answer").onscroll = window.onresize = markMore;
   document.addEventListener("keydown", onKey);
   window.addEventListener("beforeunload", (event) => unsaved.length && event.preventDefault());
   show(nextOpen(0));
