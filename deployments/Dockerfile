@@ -2,7 +2,7 @@
 #   docker build -f deployments/Dockerfile -t assay .
 FROM python:3.12-slim AS build
 WORKDIR /source
-COPY pyproject.toml README.md ./
+COPY pyproject.toml README.md LICENSE ./
 COPY src src
 COPY flows flows
 COPY tasks tasks

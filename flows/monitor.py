@@ -1,10 +1,10 @@
 from assay.flows.evaluate import evaluate
 from assay.flows.lean_flow import lean_flow
-from assay.monitoring.turns import turn
+from assay.monitoring.turns import pass_turn
 from assay.runs.handover import handing_over
 from assay.runs.request import RunRequest
 from assay.store.lease import LeaseTaken
-from assay.tasks.monitoring import detect, is_deployed, is_stale, notify, prepare_pass, raise_alarm, recheck
+from assay.tasks.monitoring import deployed_run, detect, is_stale, notify, prepare_pass, raise_alarm, recheck
 
 
 @lean_flow
@@ -12,7 +12,7 @@ async def monitor(request: RunRequest) -> str | None:
     """Run the whole eval and raise alerts. Gives the run's id, or None if another pass has done this one's work."""
     try:
         run = await prepare_pass(request)
-        with turn(run.store, "monitoring", run.plan.eval), handing_over(run):
+        with pass_turn(run.store, run.plan.eval), handing_over(run):
             if await is_stale(run):
                 return None
             run_id = await evaluate(run.request)
@@ -20,10 +20,10 @@ async def monitor(request: RunRequest) -> str | None:
             await notify(run)
             return run_id
     except LeaseTaken:
-        if is_deployed():
+        if deployed_run():
             return None
         raise
     except Exception as error:
-        if is_deployed():
+        if deployed_run():
             await raise_alarm(request, error)
         raise

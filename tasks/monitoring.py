@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Iterable
 
+from prefect.client.schemas.objects import FlowRun
 from prefect.context import FlowRunContext
 from prefect.events import emit_event
 
@@ -32,17 +33,17 @@ async def prepare_pass(request: RunRequest) -> Run:
 
 async def is_stale(run: Run) -> bool:
     """After an outage many scheduled runs are late at once. The first answers for all of them."""
-    context = FlowRunContext.get()
-    flow_run = context.flow_run if context else None
-    if not (flow_run and flow_run.auto_scheduled and flow_run.expected_start_time):
+    flow_run = deployed_run()
+    if not (flow_run and flow_run.expected_start_time):
         return False
     starts = await asyncio.to_thread(pass_starts, run.store, run.plan.eval)
     return bool(starts) and starts[-1] >= flow_run.expected_start_time
 
 
-def is_deployed() -> bool:
+def deployed_run() -> FlowRun | None:
+    """This flow run, if a deployment started it, so that no caller is waiting for it."""
     context = FlowRunContext.get()
-    return bool(context and context.flow_run and context.flow_run.deployment_id)
+    return context.flow_run if context and context.flow_run and context.flow_run.deployment_id else None
 
 
 @step

@@ -53,7 +53,8 @@ def monitor(output: Output, eval_path: str, **options: Any) -> int:
     *lines, next_step = summary_lines(
         summary, resume=resume_command(output, eval_path, summary.run_id), store=output.store_option
     )
-    output.result(summary, [*lines, "", *(_lines([*lasting, *recovered]) or ["No alert."]), next_step])
+    quiet = [] if lasting else ["No alert is open."]
+    output.result(summary, [*lines, "", *_lines([*recovered, *lasting]), *quiet, next_step])
     return 1 if lasting else summary.exit_code
 
 

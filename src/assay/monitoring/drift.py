@@ -14,9 +14,12 @@ from assay.stats.drift import RunRate, cusum, rerun_noise
 HISTORY_RUNS = 60
 # Only an alarm's first runs join the history, so that a long one can't push the normal runs out of it.
 ALARM_RUNS_KEPT = 5
+YOUNG_HISTORY_RUNS = 3
+# The history of a grown set is young each time it grows, and tests on so few runs would add up to false alarms.
+SHORTEST_SECOND_HISTORY = 10
 
-# The paired test against the last normal run. It stands in while the CUSUM can't judge. After that it catches a
-# plunge that the CUSUM would take for noise because a recent rise has widened its spread.
+# The paired test against the last normal run. It stands in while the CUSUM has too few runs. After that it
+# catches a plunge that the CUSUM would take for noise because a recent rise has widened its spread.
 YOUNG_HISTORY_P, PLUNGE_P = 0.01, 1e-5
 # Once an alarm is raised it takes less to keep it, or noise alone would end it.
 LASTING_YOUNG_HISTORY_P, LASTING_PLUNGE_P = 0.1, 0.001
@@ -59,7 +62,8 @@ class Drift(NamedTuple):
 
 def detect_drift(history: Sequence[Point], today: Point, *, was_alarmed: bool) -> Drift:
     """`history` is the last `HISTORY_RUNS` runs that joined it, oldest first."""
-    drifts = [_judge(earlier, today.on(earlier[0].cases), was_alarmed) for earlier in _views(history, today)]
+    views = _views(history, today)
+    drifts = [_judge(view, today.on(view[0].cases), was_alarmed, is_longest=view is views[0]) for view in views]
     first_run = Drift(False, True, today.rate.rate, len(today.cases))
     return next((drift for drift in drifts if drift.alarm), drifts[0] if drifts else first_run)
 
@@ -85,17 +89,17 @@ def _views(history: Sequence[Point], today: Point) -> list[list[Point]]:
     return views
 
 
-def _judge(earlier: list[Point], today: Point, was_alarmed: bool) -> Drift:
+def _judge(earlier: list[Point], today: Point, was_alarmed: bool, *, is_longest: bool) -> Drift:
     *steps, step = cusum([point.rate for point in (*earlier, today)])
     normal = next(p for p, at in zip(earlier[::-1], steps[::-1], strict=True) if at.s == 0 and not p.alarm)
     facts = today.rate.rate, len(today.cases)
-    if step.alarm:
+    if step.alarm and (is_longest or len(earlier) >= SHORTEST_SECOND_HISTORY):
         is_kept = not all(point.alarm for point in earlier[-ALARM_RUNS_KEPT:])
         return Drift(True, is_kept, *facts, step.reference, normal.run_id)
-    if step.judged:
-        limit = LASTING_PLUNGE_P if was_alarmed else PLUNGE_P
-    else:
+    if is_longest and (len(earlier) < YOUNG_HISTORY_RUNS or not step.judged):
         limit = LASTING_YOUNG_HISTORY_P if was_alarmed else YOUNG_HISTORY_P
+    else:
+        limit = LASTING_PLUNGE_P if was_alarmed else PLUNGE_P
     if drop_p(today.passed / today.trials - normal.passed / normal.trials) < limit:
         # The CUSUM would take this run for a normal one.
         return Drift(True, False, *facts, normal.rate.rate, normal.run_id)

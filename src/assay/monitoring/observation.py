@@ -3,6 +3,7 @@
 from datetime import UTC, datetime
 from functools import cached_property
 from statistics import median
+from typing import Any
 
 import polars as pl
 
@@ -103,7 +104,7 @@ class SystemObservation:
 
     def as_pass(self) -> Pass:
         whole = self.whole
-        levels = {}
+        levels: dict[str, Any] = {}
         for kind, metric in (("cost", "cost_per_case"), ("latency", "latency_p50")):
             value, usual = self.summary.metrics[metric].value, self.usual(kind, metric)
             is_raised = self.has_incident(kind) and usual is not None

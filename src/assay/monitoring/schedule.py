@@ -34,10 +34,10 @@ def schedule_gaps(
 def skipped_between(cron: str, timezone: str, run: datetime, next_run: datetime) -> datetime | None:
     """The first due time that neither run answers for."""
     due = list(islice(due_times(cron, timezone, run + CLOCK_SKEW), 2))
-    return due[0] if len(due) == 2 and due[1] <= next_run else None
+    return due[0] if len(due) == 2 and due[1] <= next_run + CLOCK_SKEW else None
 
 
 def overdue(cron: str, timezone: str, last_run: datetime, now: datetime) -> datetime | None:
     """The first due time since the last run, once it is too late to expect that run."""
     due = next(due_times(cron, timezone, last_run + CLOCK_SKEW), None)
-    return due if due and due + GRACE <= now else skipped_between(cron, timezone, last_run, now)
+    return due if due and due + GRACE <= now else skipped_between(cron, timezone, last_run, now - CLOCK_SKEW)

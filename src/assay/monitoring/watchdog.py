@@ -11,10 +11,10 @@ from assay.monitoring.history import recent_passes
 from assay.monitoring.incidents import Event, Reading
 from assay.monitoring.schedule import overdue
 from assay.monitoring.settings import salvage
-from assay.runs.catalog import unfinished
+from assay.monitoring.turns import is_pass_under_way
 from assay.store.store import Store
 
-# A pass that began longer ago has hung or died, and no longer excuses the runs that are due.
+# A pass under way excuses the runs that are due for so long. After that it has hung.
 LONGEST_PASS = timedelta(hours=6)
 
 
@@ -34,13 +34,13 @@ def look_for_missed_run(alerts: Alerts, watching_since: datetime | None = None) 
     """`watching_since` is when runs began to be due, for a schedule that has had none."""
     config, now = alerts.config, datetime.now(UTC)
     passes = recent_passes(alerts.store, alerts.eval, 1)
-    last = passes[-1].finished_at if passes and passes[-1].schedule == config.schedule else watching_since
+    last = passes[-1].finished_at if passes else None
+    if not passes or passes[-1].schedule != config.schedule:
+        last = watching_since and max(watching_since, last or watching_since)
     if not (config.cron and last and (due := overdue(config.cron, config.timezone, last, now))):
         return []
-    is_under_way = any(
-        plan.eval == alerts.eval and plan.trigger == "monitor" and plan.started_at > max(last, now - LONGEST_PASS)
-        for plan in unfinished(alerts.store)
-    )
-    if is_under_way or alerts.lasting().keys() & {FAILED_PASS, ("missed_run", None)}:
+    if alerts.lasting().keys() & {FAILED_PASS, ("missed_run", None)}:
+        return []
+    if now - due < LONGEST_PASS and is_pass_under_way(alerts.store, alerts.eval):
         return []
     return alerts.record({("missed_run", None): Reading("alert", missed(config, due) + " None has come since.")})
