@@ -159,3 +159,32 @@ def test_the_archive_tells_of_alerts_gaps_and_damage(copy):
         assert "acknowledged by tester: rolled &lt;back&gt;" in parts.read("index.html").decode()
         assert json.loads(parts.read("data/integrity.json"))[0]["kind"] == "changed"
     assert (archive.runs, archive.alerts) == (1, 1)
+
+
+@pytest.mark.slow
+def test_runs_of_every_sort_verify_on_s3(project, endpoint, bucket):
+    project.store = f"{bucket}/store"
+    labels = [{"input": f"q{n}", "output": "BAD" if n % 2 else "fine", "kind": not n % 2} for n in range(30)]
+    cases = numbered_cases(400)
+    cases[0] |= {"kind": "regression", "tags": "old"}
+    project.eval(
+        cases,
+        systems={"a": endpoint.model(), "b": endpoint.model("other")},
+        checks={"same": {"type": "equals"}},
+        judge=endpoint.model("judge", criteria={"kind": "Kind?"}, labels=project.write("labels.jsonl", labels).name),
+        gate={"pass_rate": {"min": 0.9}},
+    )
+    good = project.run()
+    endpoint.reply = lambda call: "wrong"
+    assert project.run(stop_early=True).summary.stopped_early
+    confirmed = project.run(tags="old", baseline=good.run_id)
+    store = Store(project.store)
+    assert store.objects.list("confirmation_answers") and problems(project) == []
+
+    purging.purge(store, purging.choose(store, [confirmed.run_id], None, None), None)
+    archive = write_archive(store, load_eval(project.path), None, project.folder / "audit.zip")
+
+    assert (archive.runs, archive.problems, store.objects.list("confirmation_answers")) == (2, 0, {})
+    with zipfile.ZipFile(archive.path) as parts:
+        page = parts.read("index.html").decode()
+    assert "kind: kappa 1.00" in page and confirmed.run_id in page

@@ -18,8 +18,6 @@ class Shop(Project):
         with intake.lease:
             intake.open()
             for batch in intake.batches():
-                for logged in batch.answers:
-                    logged.row["overlap"] = 0.0
                 intake.store_batch(batch)
         return intake.summary()
 

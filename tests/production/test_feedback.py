@@ -16,6 +16,7 @@ from assay.errors import InputError
 from assay.production.case_file import CaseFile
 from assay.production.feedback import candidates, feedback_rates, read_feedback
 from assay.production.promotion import Choices, promote
+from assay.store.objects import Objects
 from assay.store.store import Store
 
 NEW = Case(input='=SUM(A1); "blå"\nnext', expected="007", kind="regression", source="log")
@@ -136,3 +137,13 @@ def test_any_text_reads_back(tmp_path_factory, text):
     }.items():
         (path := tmp_path_factory.mktemp("any") / name).write_text(content)
         add(path, Case(input=text, kind="regression"))
+
+
+def test_a_case_file_on_s3_is_replaced(bucket):
+    Objects(bucket).write("sets/c.jsonl", b'{"input": "a"}\n')
+    file = CaseFile(f"{bucket}/sets/c.jsonl", {})
+    content, _ = file.with_case(NEW)
+    file.replace(content)
+    assert len(read_set(f"{bucket}/sets/c.jsonl", {}).cases) == 2
+    with pytest.raises(InputError, match="changed by someone else"):
+        file.replace(content)

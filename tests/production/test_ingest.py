@@ -4,7 +4,7 @@ import threading
 import polars as pl
 import pytest
 
-from tests.support.endpoint import echo, refusal
+from tests.support.endpoint import echo, refusal, verdicts
 from tests.support.project import numbered_cases
 
 PERSONAL = ("anna@example.dk", "20 12 34 56", "DK5000400440116243", "010190-1234")
@@ -92,3 +92,19 @@ def test_a_killed_ingest_goes_on_with_the_same_sample(project, endpoint):
         for table in (project.table("traffic"), pl.read_parquet(project.folder / "refused/traffic/**/*.parquet"))
     ]
     assert project.table("traffic").height == 600 and drawn[0] == drawn[1]
+
+
+@pytest.mark.slow
+def test_a_judge_is_measured_before_it_scores_logs_and_again_when_its_model_changes(project, endpoint):
+    labels = [{"input": f"q{n}", "output": "BAD" if n % 2 else "fine", "kind": not n % 2} for n in range(30)]
+    judge = endpoint.model("judge", criteria={"kind": "Is it kind?"}, labels=project.write("labels.jsonl", labels).name)
+    project.eval(numbered_cases(3), systems={"app": endpoint.model()}, judge=judge)
+
+    def ingest(day, code):
+        project.write(f"{day}.jsonl", [{"input": f"day {day}", "output": text} for text in ("a", "b", "c", "BAD")])
+        summary = project.cli("ingest", "eval.yaml", f"{day}.jsonl", "--sample", 1, "--json", code=code).json
+        return summary["judge"]["state"], summary["metrics"]["kind"]["value"], summary["metrics"]["kind"]["missing"]
+
+    assert ingest(1, code=0) == ("calibrated", 0.75, 0) and len(endpoint.calls) == 30 + 4
+    endpoint.served_model, endpoint.reply = "says-yes", lambda call: verdicts(call.schema, True)
+    assert ingest(2, code=3) == ("refused", None, 4)

@@ -12,7 +12,8 @@ from tests.support.project import numbered_cases
 def test_periods_are_read_as_people_write_them(shop):
     store = Store(shop.store)
     sheet = (
-        "Period;Handling time\n2026-01;4,5\nFebruar 2026;4 min\n03/2026;3\n2026-Q2;2\nKW 20 2026;1\n13.06.2026;0,5\n"
+        "Period;Handling time\n2026-01;4,5\nFebruar 2026;4 min\n03/2026;3\n2026-Q2;2\nKW 20 2026;1\n46186;0,5\n"
+        "2026-07;n/a\n"
     )
     import_workflow(store, "e", str(shop.write("a.csv", sheet)), None, [])
     later = [{"period": "2026-01-01", "figure": "handling_time", "value": 9}]

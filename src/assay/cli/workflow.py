@@ -24,9 +24,7 @@ def workflow(output: Output, eval_path: str, figures_path: str | None, higher: t
     """
     config, store = load_eval(eval_path).eval, output.store
     if figures_path:
-        output.say(
-            f"Imported {counted(import_workflow(store, config.name, figures_path, config.locale, higher), 'value')}."
-        )
+        output.say(import_workflow(store, config.name, figures_path, config.locale, higher))
     elif higher:
         raise click.UsageError("--higher-is-better goes with a FILE to import.")
     figures = read_workflow(store, config.name)

@@ -9,6 +9,7 @@ from typing import Any
 import polars as pl
 
 from assay.config.eval import Eval
+from assay.errors import InputError
 from assay.evidence.section import Section, written
 from assay.monitoring.incidents import Event, read_incidents
 from assay.monitoring.schedule import schedule_gaps
@@ -30,9 +31,18 @@ def _step(event: Event) -> str:
     return f"{written(event.at)} {event.event}{who}{f': {event.message}' if event.message else ''}"
 
 
+def _without_quotes(opening: Event) -> str:
+    # The further lines are the systems' own errors, which may repeat a case.
+    return opening.message.partition("\n")[0] if opening.kind == "errors" else opening.message
+
+
 def _alert_rows(store: Store, eval_name: str, since: datetime) -> list[dict[str, Any]]:
     return [
-        incident.document() | {"steps": list(map(_step, incident.later)) or ["nothing is recorded"]}
+        incident.document()
+        | {
+            "message": _without_quotes(incident.opening),
+            "steps": list(map(_step, incident.later)) or ["nothing is recorded"],
+        }
         for incident in read_incidents(store, eval_name)
         if not incident.ending or incident.ending.at >= since
     ]
@@ -46,15 +56,21 @@ def monitored_runs(store: Store, eval_name: str, runs: Sequence[StoredRun]) -> l
 def schedule_of(run: StoredRun) -> tuple[str, str]:
     """Its cron, which is empty without a schedule, and its time zone. A stored config has `${VAR}` unexpanded."""
     monitor = run.plan.config.get("monitor", {})
-    return os.path.expandvars(monitor.get("cron") or ""), os.path.expandvars(monitor.get("timezone", "UTC"))
+    cron, timezone = os.path.expandvars(monitor.get("cron") or ""), os.path.expandvars(monitor.get("timezone", "UTC"))
+    if "$" in cron + timezone:
+        raise InputError(f"Run {run.plan.run_id} had the schedule {cron} ({timezone}). Set that variable as it was.")
+    return cron, timezone
 
 
-def _gap_rows(monitored: Sequence[StoredRun], since: datetime, now: datetime) -> Iterator[dict[str, Any]]:
-    """Each stretch is held to the schedule that its runs had."""
+def _gap_rows(
+    monitored: Sequence[StoredRun], purged: list[datetime], since: datetime, now: datetime
+) -> Iterator[dict[str, Any]]:
+    """Each stretch is held to the schedule that its runs had. A run that was purged later leaves no gap."""
     stretches = [(key, [run.plan.started_at for run in runs]) for key, runs in groupby(monitored, schedule_of)]
     ends = [*(times[0] for _, times in stretches[1:]), now]
     for ((cron, timezone), times), until in zip(stretches, ends, strict=False):
-        for start, end in schedule_gaps(cron, timezone, times, until) if cron else ():
+        made = times + [time for time in purged if time > times[0]]
+        for start, end in schedule_gaps(cron, timezone, made, until) if cron else ():
             if end >= since:
                 yield {"due": start, "next_run": None if end == now else end, "schedule": f"{cron} ({timezone})"}
 
@@ -62,6 +78,8 @@ def _gap_rows(monitored: Sequence[StoredRun], since: datetime, now: datetime) ->
 def _schedule_section(store: Store, config: Eval, runs: Sequence[StoredRun], since: datetime, now: datetime) -> Section:
     monitored = monitored_runs(store, config.name, runs)
     scheduled = [run for run in monitored if schedule_of(run)[0]]
+    passes = store.read(MONITOR_PASSES, config.name, ["run_id"]).rename({"run_id": "subject"})
+    purged = store.read(PURGES, config.name).join(passes, on="subject", how="semi")["made_at"].to_list()
     cron = config.monitor.cron
     note = f"The schedule is now {cron} ({config.monitor.timezone})." if cron else "The eval now has no schedule."
     if scheduled:
@@ -71,13 +89,13 @@ def _schedule_section(store: Store, config: Eval, runs: Sequence[StoredRun], sin
         "Gaps in the schedule",
         note,
         {"due": "A run was due", "next_run": "The next came", "schedule": "Schedule"},
-        list(_gap_rows(monitored, since, now)),
+        list(_gap_rows(monitored, purged, since, now)),
         "Every run that was due was made." if scheduled else "No monitoring run has been made on a schedule.",
     )
 
 
 def _traffic_rows(store: Store, eval_name: str, since: datetime) -> Iterator[dict[str, Any]]:
-    batches = store.read(BATCHES, eval_name).filter(pl.col("at") >= since).sort("at")
+    batches = store.read(BATCHES, eval_name).filter(pl.col("at") >= since, pl.col("traffic_rows") > 0).sort("at")
     for (day,), own in batches.group_by(pl.col("at").dt.date(), maintain_order=True):
         summary = summarise_batches(store, eval_name, own["batch_id"].to_list())
         scores = [

@@ -11,11 +11,12 @@ _EMAIL = re.compile(r"(?<![\w.%+-])[\w.%+-]+(?:['’][\w.%+-]++)?(?:@|%40)(?:[\w
 _IBAN = re.compile(r"(?<![A-Za-z0-9])[A-Za-z]{2} ?\d\d(?:[ \u00a0\u202f\n.-]?[A-Za-z0-9]){11,30}")
 _IBAN_GROUP = re.compile(r"[A-Za-z0-9]+")
 _CPR = re.compile(
-    r"(?<![\d+])(?<!\d[.,])(?<![A-Z]-)(\d\d)([ .]?)(\d\d)\2(\d\d)( ?[-–‑] ?|[ \u00a0]?)(\d{4})(?!\d|[.,-]\d)"
+    r"(?<![\d+])(?<!\d[.,])(?<![A-Z]-)"
+    r"(\d\d)([ .]?)(\d\d)\2(\d\d)( ?[-–‑] ?|[ \u00a0]?)(\d{4})(?!\d|[.,-]\d)"
 )
 _DATE = r"(?:(?:19|20)\d\d([./-])[01]\d\1[0-3]\d|[0-3]?\d([./-])[0-3]?\d\2(?:19|20)\d\d|[0-3]\d\.[01]\d\.\d\d(?!\.\d))"
-# A date is matched only so that its digits are not taken for a phone number's.
 _BETWEEN = r"[ \u00a0\u202f()./‑–-]{1,3}+"
+# A date is matched only so that its digits are not taken for a phone number's.
 _DATE_OR_DIGITS = re.compile(rf"{_DATE}(?!\d)|(?P<digits>(?:\(?\+ ?|\()?\d++(?:{_BETWEEN}(?!{_DATE}(?!\d))\d++)*+)")
 _GROUP = re.compile(r"(?:\(?\+ ?|\()?\d+")
 _MOST_GROUPS = 9
@@ -23,7 +24,8 @@ _MOST_GROUPS = 9
 _LABEL_END = r"[\w.-]{0,12}?(?:[ .-]?(?:no|nr|number|nummer|id))?[\s\"'.:=#_-]{0,5}(?:(?:is|ist|er|lautet) )?\Z"
 _OTHER_LABEL = re.compile(
     r"(?i)(?:#\Z|(?:order|ordre|auftrag|bestell|invoice|faktura|rechnung|tracking|sendung|ticket|receipt|"
-    rf"kvittering|article|artikel|customer n|kundenu|kundenn|(?<![a-z])(?:ref|sku|cvr|ean|isbn|eur|dkk|usd|kr)){_LABEL_END})"
+    r"kvittering|article|artikel|customer n|kundenu|kundenn|"
+    rf"(?<![a-z])(?:ref|sku|cvr|ean|isbn|eur|dkk|usd|kr)){_LABEL_END})"
 )
 _PHONE_WORD = re.compile(
     r"(?i)(?:phone|telefon|mobil|handy|whatsapp|anruf|erreich|(?<![a-z])(?:tel|tlf|fax|sms|cell|call|ring|ruf|reach me|"
@@ -115,7 +117,7 @@ def _without_phones(found: re.Match[str]) -> str:
         start = groups[first].start()
         lasts = range(min(len(groups), first + _MOST_GROUPS) - 1, first - 1, -1)
         # Only the start of a run, or what follows a phone number, can be one: the rest is a list of numbers.
-        can_start = not first or text[done:start].strip(" /-") == "" or text[start] in "(0"
+        can_start = not first or (bool(parts) and start - done <= 3) or text[start] in "(0"
         last = next((last for last in lasts if _is_phone(text, start, groups[last].end())), None) if can_start else None
         if last is not None:
             opening = "(" if text[start] == "(" and ")" not in text[start : groups[last].end()] else ""

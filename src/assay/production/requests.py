@@ -24,7 +24,8 @@ FEEDBACK_KINDS = {
     "override": ("override", "overridden", "overrode"),
     "correction": ("correction", "corrected"),
 }
-_NO_FEEDBACK = ("none", "n/a", "-", "null")
+_NOTHING = ("", "none", "null", "nan", "na", "n/a", "-", "–")
+_FIGURES = ("cost", "latency", "input_tokens", "cached_tokens", "output_tokens")
 # Each field with the columns that it is looked for in, in this order.
 LOG_FIELDS: dict[str, tuple[str, ...]] = {name: (name,) for name in REPORTED_FIELDS} | {
     "id": ("request_id", "id", "trace_id"),
@@ -41,6 +42,11 @@ _FLAGS = {word: kind for kind, words in FEEDBACK_KINDS.items() for word in words
 # In a file that holds nothing but feedback, plainer names can mean nothing else.
 _IN_FEEDBACK_FILES = {"feedback": ("kind", "type"), "correction": ("expected",), "comment": ("reason",)}
 _key = lru_cache(maxsize=4096)(column_key)
+
+
+def says_nothing(cell: Any) -> bool:
+    """As exports write a value that is missing."""
+    return as_text(cell).strip().lower() in _NOTHING
 
 
 @dataclass(slots=True)
@@ -106,8 +112,9 @@ class RequestReader:
         """Raises ValueError for a value of the wrong shape."""
         found, rest = self._fields(cells)
         reported = {name: found[name] for name in REPORTED_FIELDS if name in found}
-        if as_bool(reported.get("error")) is False:
-            del reported["error"]
+        for name in reported.keys() & {"error", *_FIGURES}:
+            if says_nothing(reported[name]) or (name == "error" and as_bool(reported[name]) is False):
+                del reported[name]
         is_answered = reported.keys() & {"output", "messages", "error", "tool_calls"} or found.get("status") == "error"
         answer = read_reported(reported, self._notation) if is_answered else None
         given = found.get("input")
@@ -131,9 +138,7 @@ class RequestReader:
             variables=rest | (variables if isinstance(variables, dict) else {}),
             answer=answer,
             feedback=[kind for kind in FEEDBACK_KINDS if kind in kinds],
-            unknown_feedback=word
-            if word and not named and word not in _NO_FEEDBACK and as_bool(word) is not False
-            else None,
+            unknown_feedback=word if not named and not says_nothing(word) and as_bool(word) is not False else None,
             correction=correction,
             comment=as_text(found.get("comment")).strip() or None,
         )

@@ -13,22 +13,25 @@ from assay.files.dates import read_date, read_dates
 from assay.files.numbers import find_numbers, notation_of, read_number, settle_notation
 from assay.files.rows import Row, column_key, read_rows
 from assay.hashing import new_id
+from assay.production.requests import says_nothing
+from assay.report.lines import counted
 from assay.store.production_tables import WORKFLOW
 from assay.store.store import Store, current_user
 
 PERIOD_COLUMNS = ("period", "date", "week", "month", "quarter")
-_REMARKS = ("note", "notes", "comment", "comments")
+_REMARKS = ("note", "notes", "comment", "comments", "remarks")
 _USUAL_FIGURES = ("manual_lookups", "handling_time")
 
 
-def import_workflow(store: Store, eval_name: str, location: str, locale: str | None, higher: Sequence[str]) -> int:
-    """Stores the whole file or nothing, and gives the number of values."""
+def import_workflow(store: Store, eval_name: str, location: str, locale: str | None, higher: Sequence[str]) -> str:
+    """Stores the whole file or nothing, and says what it stored."""
     rows = list(read_rows(location, (*PERIOD_COLUMNS, *_USUAL_FIGURES, "figure", "value")))
     cells = [cell for row in rows for cell in _figure_cells(row)]
-    if not cells:
+    figures = {figure for _, _, figure, cell in cells if re.search(r"\d", as_text(cell))} - set(_REMARKS)
+    ignored = sorted({figure for _, _, figure, _ in cells} - figures)
+    if not (cells := [cell for cell in cells if cell[2] in figures]):
         raise InputError(f'{PurePath(location).name} holds no figures. Give it a "period" and a column for each.')
     notation = notation_of(locale) if locale else settle_notation(v for *_, v in cells if isinstance(v, str))
-    figures = {figure for _, _, figure, _ in cells}
     for name in set(map(column_key, higher)) - figures:
         raise InputError(f'--higher-is-better: there is no figure "{name}". {suggest(name, sorted(figures))}')
     starts = [_first_day(period) for _, period, _, _ in cells]
@@ -53,7 +56,7 @@ def import_workflow(store: Store, eval_name: str, location: str, locale: str | N
         if (first := found.setdefault((period, figure), entry))["value"] != value:
             raise InputError(f"{row.place}: {figure} has another value for this period in {first['spot']}. Keep one.")
     store.add(WORKFLOW, eval_name, new_id(), list(found.values()))
-    return len(found)
+    return f"Imported {counted(len(found), 'value')}." + f" Left out as text: {listed(ignored)}." * bool(ignored)
 
 
 def _figure_cells(row: Row) -> Iterator[tuple[Row, str, str, Any]]:
@@ -63,12 +66,12 @@ def _figure_cells(row: Row) -> Iterator[tuple[Row, str, str, Any]]:
         raise InputError(f'{row.place}: it has no "period" (only: {listed(cells)}). Add one, or remove the row.')
     if "figure" in cells:
         cells = {column_key(as_text(cells["figure"])): cells["value"]} if "value" in cells else {}
-    return ((row, periods[0].strip(), figure, cell) for figure, cell in cells.items() if figure not in _REMARKS)
+    return ((row, periods[0].strip(), figure, cell) for figure, cell in cells.items() if not says_nothing(cell))
 
 
 def _first_day(period: str) -> str:
     """A month, week or quarter as a date. Anything else is left as it is."""
-    if not (year := re.fullmatch(r"(\d{4})[ ./-]*(\D*\d{0,2})|(\D*\d{0,2}?)[ ./,-]*(\d{4})", period)):
+    if not (year := re.fullmatch(r"((?:19|20)\d\d)(\D*\d{0,2})|(\D*\d{0,2}\D+)((?:19|20)\d\d)", period)):
         return period
     number, rest = year[1] or year[4], (year[2] or year[3] or "1").strip(" ./,-").lower()
     if week := re.fullmatch(r"(?:w|week|kw|uge) ?(\d\d?)", rest):
