@@ -4,7 +4,6 @@ import asyncio
 
 from assay.calibration.exam import CriteriaExam
 from assay.calibration.examining import Examiner
-from assay.calibration.gathering import gather_labels
 from assay.calibration.trust import Advice, decide_trust, trust_model, untrusted_models
 from assay.runs.plan import Trust
 from assay.runs.run import Run
@@ -22,11 +21,11 @@ async def trust_judge(run: Run) -> None:
     if not (judge and run.criteria):
         return
     if not judge.model:
-        # A fault in the labels must show before any answer is paid for.
-        await asyncio.to_thread(gather_labels, run.file, run.store, run.case_set, run.criteria)
-        run.plan.trust = Trust(state="people")
+        run.plan.trust = Trust(state="people", next_command=Advice.for_run(run).review)
     elif judge.calibration.required:
+        run.progress.is_calibrating = True
         run.plan.trust = await decide_trust(await asyncio.to_thread(_examiner, run), Advice.for_run(run))
+        run.progress.is_calibrating = False
     else:
         run.plan.trust = Trust(state="uncalibrated")
     await asyncio.to_thread(run.save_plan)

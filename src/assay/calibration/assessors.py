@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from assay.answers import Answer
 from assay.calibration.gathering import gather_labels
 from assay.calibration.labels import Label, answer_key, consensus
-from assay.calibration.trust import UNNAMED, store_option
+from assay.calibration.trust import UNNAMED
 from assay.calls.network import Network
 from assay.cases.case import Case
 from assay.judge.config import JudgeConfig
@@ -50,7 +50,7 @@ class People:
 
     def __init__(self, run: Run) -> None:
         self._labelled = gather_labels(run.file, run.store, run.case_set, run.criteria)
-        review = f"assay review {run.plan.run_id[:8]}{store_option(run.store)}"
+        review = run.plan.trust.next_command
         self._unlabelled = Score.error(f"waiting for people's labels. Give them with `{review}`, then resume")
 
     async def assess(self, case: Case, answer: Answer, criteria: Mapping[str, Criterion]) -> Judgement:

@@ -11,11 +11,10 @@ from assay.cases.admission import read_eval_set
 from assay.cases.sets import CaseSet
 from assay.config.loading import EvalFile, load_eval
 from assay.hashing import digest
-from assay.judge.config import CASE_CRITERIA
 from assay.judge.criterion import Criterion
 from assay.judge.judge import Judge, Judgement
 from assay.judge.pairwise import PAIRWISE, WORDING, prefer
-from assay.runs.binding import _judge_identity, bind_scorers
+from assay.runs.binding import bind_scorers, judge_identity
 from assay.runs.run import Run
 from assay.scoring import Score, Status
 from assay.store.store import Store
@@ -89,7 +88,7 @@ class PairwiseExam(Exam):
             for entry in labelled.values():
                 self.question.render(entry.case)
                 entry.labels[PAIRWISE] = standing(entry.labels[PAIRWISE])
-        fingerprint = digest(_judge_identity(file), WORDING, pairwise.question, sources.read)
+        fingerprint = digest(judge_identity(file), WORDING, pairwise.question, sources.read)
         super().__init__(file, store, [PAIRWISE], fingerprint, labelled)
 
     async def ask(self, judge: Judge, entry: Labelled) -> Judgement:
@@ -100,9 +99,7 @@ class PairwiseExam(Exam):
 
 
 def criteria_of(file: EvalFile, case_set: CaseSet) -> dict[str, Criterion]:
-    has_own = any(case.criteria for case in case_set.cases)
-    criteria = file.eval.judge.all_criteria if file.eval.judge else {}
-    return {name: criterion for name, criterion in criteria.items() if has_own or name != CASE_CRITERIA}
+    return file.eval.judge.criteria_for(case_set.cases) if file.eval.judge else {}
 
 
 def require_judge(file: EvalFile, *, has_budget: bool) -> None:

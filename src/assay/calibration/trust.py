@@ -18,16 +18,20 @@ UNNAMED = "(unnamed)"
 class Advice:
     """What to do after each kind of refusal."""
 
-    def __init__(self, lacks_labels: str, disagrees: str, failed: str) -> None:
+    def __init__(self, lacks_labels: str, disagrees: str, failed: str, review: str = "", calibrate: str = "") -> None:
         self.lacks_labels, self.disagrees, self.failed = lacks_labels, disagrees, failed
+        self.review, self.calibrate = review, calibrate
 
     @classmethod
     def for_run(cls, run: Run) -> "Advice":
         path, store, run_id = eval_argument(run.plan.path), store_option(run.store), run.plan.run_id[:8]
         resume = f"`assay run {path} --resume {run_id}{store}`"
+        review, calibrate = f"assay review {run_id}{store}", f"assay calibrate {path}{store}"
         return cls(
-            lacks_labels=f"Label answers with `assay review {run_id}{store}`, then finish with {resume}",
-            disagrees=f"See where it differs with `assay calibrate {path}{store}`. After a change to the judge or "
+            review=review,
+            calibrate=calibrate,
+            lacks_labels=f"Label answers with `{review}`, then finish with {resume}",
+            disagrees=f"See where it differs with `{calibrate}`. After a change to the judge or "
             f"its criteria, go on with `assay run {path} --rescore {run_id}{store}`",
             failed=f"Go on with {resume}",
         )
@@ -37,7 +41,12 @@ class Advice:
             return Trust(state="refused", reason=f"the judge is not calibrated: {calibration.reason}. {self.failed}")
         advice = self.lacks_labels if calibration.lacks_labels else self.disagrees
         reason = f"the judge ({calibration.served_model or calibration.model}) is not trusted: {calibration.reason}"
-        return Trust(state="refused", reason=f"{reason}. {advice}", calibration=calibration.calibration_id)
+        return Trust(
+            state="refused",
+            reason=f"{reason}. {advice}",
+            next_command=self.review if calibration.lacks_labels else self.calibrate,
+            calibration=calibration.calibration_id,
+        )
 
 
 def eval_argument(path: str | os.PathLike[str] | None) -> str:
@@ -52,7 +61,8 @@ def store_option(store: Store) -> str:
 async def decide_trust(examiner: Examiner, advice: Advice) -> Trust:
     """No call is made where a calibration matches, or where the labels are too few for one."""
     if lack := lack_of_labels(examiner.exam):
-        return Trust(state="refused", reason=f"the judge is not calibrated: {lack}. {advice.lacks_labels}")
+        reason = f"the judge is not calibrated: {lack}. {advice.lacks_labels}"
+        return Trust(state="refused", reason=reason, next_command=advice.review)
     # Which model is served shows only in the judge's replies, so any that has earned trust will do until then.
     if trusted := examiner.trusted():
         await asyncio.to_thread(examiner.ledger.record, trusted[-1])

@@ -74,9 +74,11 @@ def show(output: Output, run_name: str, case: str | None, reveal: bool) -> None:
 
     run = find_run(output.store, run_name)
     if case is None:
+        from assay.calibration.corrected import with_corrected
         from assay.report.terminal import summary_lines
 
-        output.result(run.summary, summary_lines(run.summary, full=True, store=output.store_option))
+        summary = with_corrected(run)
+        output.result(summary, summary_lines(summary, full=True, store=output.store_option))
         return
     from assay.report.terminal_case import case_lines
     from assay.report.wording import UNCALIBRATED

@@ -40,6 +40,8 @@ def _words(run: Run) -> str:
     progress = run.progress
     if not progress.total:
         return "starting"
+    if progress.is_calibrating:
+        return "calibrating the judge"
     parts = [f"{min(progress.answered, progress.total):,} of {progress.total:,} answered"]
     parts += [f"{min(progress.scored, progress.total):,} scored"] if run.criteria else []
     parts += [f"{progress.errors:,} failed"] if progress.errors else []

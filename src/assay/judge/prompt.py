@@ -65,4 +65,4 @@ def _sketch(schema: Schema) -> str:
             return f"[{_sketch(schema['items'])}, …{count}]"
         case "boolean":
             return "true or false"
-    return '"…"' if schema.get("type") == "string" else str(schema.get("type"))
+    return "<your words, as a string>" if schema.get("type") == "string" else str(schema.get("type"))

@@ -142,6 +142,8 @@ def _insight(finding: Finding, summary: Summary, full: bool) -> list[Text]:
 
 def _next(summary: Summary, focus: SystemSummary, resume: str | None, store: str) -> str:
     short = summary.run_id[:8]
+    if summary.judge.next_command and focus.causes:
+        return summary.judge.next_command
     if resume and focus.causes and summary.verdict != "pass":
         return resume
     if focus.worst:

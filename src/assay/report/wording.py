@@ -24,6 +24,8 @@ def facts(summary: Summary) -> str:
 def cautions(summary: Summary) -> list[str]:
     """What limits the meaning of this run's figures."""
     said = [UNCALIBRATED] if summary.uncalibrated else []
+    if summary.judge.state == "refused" and summary.verdict == "fail":
+        said.append(summary.judge.reason)
     if summary.partial:
         said.append(f"partial: only the cases tagged {' or '.join(summary.tags)} were run")
     if summary.stopped_early:

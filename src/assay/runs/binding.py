@@ -43,12 +43,12 @@ def bind_scorers(file: EvalFile, cases: Sequence[Case]) -> dict[str, str]:
         with file.at(*scorer_path(file, name)):
             scorer.prepare(Setup(sources, file.eval.locale, cases))
         config = scorer.model_dump(mode="json", exclude_defaults=True, exclude={"timeout"})
-        judged_by = None if name in file.eval.checks else [_judge_identity(file), getattr(scorer, "WORDING", None)]
+        judged_by = None if name in file.eval.checks else [judge_identity(file), getattr(scorer, "WORDING", None)]
         fingerprints[name] = digest(scorer.type, config, sources.read, file.eval.locale, judged_by)
     return fingerprints
 
 
-def _judge_identity(file: EvalFile) -> object:
+def judge_identity(file: EvalFile) -> object:
     judge = file.eval.judge
     if not (judge and judge.model):
         return "people"

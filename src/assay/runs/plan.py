@@ -32,6 +32,8 @@ class Trust(Record):
     state: Literal["no_judge", "calibrated", "uncalibrated", "refused", "people"] = "no_judge"
     # For a refusal: why, and how to go on.
     reason: str = ""
+    # What to do first where criteria are left unscored.
+    next_command: str = ""
     calibration: str | None = None
     served_models: list[str] = []
 

@@ -17,7 +17,6 @@ from assay.compare.baseline import Baseline
 from assay.config.eval import Eval
 from assay.config.loading import EvalFile, load_eval
 from assay.errors import AssayError
-from assay.judge.config import CASE_CRITERIA
 from assay.judge.criterion import Criterion
 from assay.masking import mask, unmask
 from assay.runs.binding import bind_scorers, bind_system
@@ -49,6 +48,7 @@ class Progress:
     answered: int = 0
     scored: int = 0
     errors: int = 0
+    is_calibrating: bool = False
 
 
 class Run:
@@ -77,12 +77,11 @@ class Run:
 
     @cached_property
     def scorers(self) -> dict[str, Scorer]:
-        has_own = any(case.criteria for case in self.case_set.cases)
-        return {name: scorer for name, scorer in self.eval.scorers.items() if has_own or name != CASE_CRITERIA}
+        return {**self.eval.checks, **self.criteria}
 
     @cached_property
     def criteria(self) -> dict[str, Criterion]:
-        return {name: scorer for name, scorer in self.scorers.items() if isinstance(scorer, Criterion)}
+        return self.eval.judge.criteria_for(self.case_set.cases) if self.eval.judge else {}
 
     @cached_property
     def live_systems(self) -> dict[str, LiveSystem]:

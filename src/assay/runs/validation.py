@@ -2,6 +2,7 @@
 
 import re
 
+from assay.calibration.gathering import gather_labels
 from assay.calls.model import ModelConfig
 from assay.config.environment import WITHHELD
 from assay.errors import InputError, listed, suggest
@@ -21,6 +22,8 @@ def validate(run: Run) -> None:
     if judge and judge.model and run.criteria:
         with run.file.at("judge"):
             judge.require_access()
+    if judge and judge.labels and run.criteria:
+        gather_labels(run.file, run.store, run.case_set, run.criteria)
     for metric in run.eval.gate:
         with run.file.at("gate", metric):
             _threshold_fits(run, metric)
