@@ -91,7 +91,7 @@ def test_a_signal_leaves_one_line_and_no_process(project, endpoint, stop, code, 
     assert (process.returncode, last.partition(" --resume ")[0]) == (code, "Stopped. Go on with: assay run eval.yaml")
     wait_for(lambda: not any(c.is_running() and c.status() != psutil.STATUS_ZOMBIE for c in children))
     endpoint.reply = echo
-    run_id = last.split()[-1]
+    run_id = last.partition(" --resume ")[2].split()[0]
     assert project.cli("run", "eval.yaml", "--resume", run_id, *options, "--json", code=1).json["run_id"] == run_id
     assert_each_row_once(project, 250)
     assert endpoint.most_in_flight <= 4 and len(endpoint.calls) <= 250 + 247 + 4

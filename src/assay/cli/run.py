@@ -92,7 +92,11 @@ def is_interactive() -> bool:
 
 
 def resume_command(output: Output, eval_path: str, run_id: str) -> str:
-    return f"assay run {shlex.quote(eval_path)} --resume {run_id}{output.store_option}"
+    """With the options that a run's plan doesn't keep. Left out, a budget would silently be lifted."""
+    given = click.get_current_context().params
+    kept = "".join(f" --{name} {shlex.quote(str(given[name]))}" for name in ("budget", "dask") if given.get(name))
+    kept += f" --workers {given['workers']}" if given.get("workers", 1) > 1 else ""
+    return f"assay run {shlex.quote(eval_path)} --resume {run_id}{kept}{output.store_option}"
 
 
 def _request(output: Output, eval_path: str, options: dict[str, Any]) -> "RunRequest":

@@ -31,7 +31,8 @@ class Expansion:
         return self._expand_text(data, path) if isinstance(data, str) else data
 
     def _expand_text(self, text: str, path: KeyPath) -> str:
-        is_secret = _holds_secret(path)
+        # A template under a name such as `key` is filled from a case.
+        is_secret = _holds_secret(path) and "{{" not in text
 
         def value_of(match: re.Match[str]) -> str:
             escaped, name = match.groups()

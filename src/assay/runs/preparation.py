@@ -37,6 +37,8 @@ def prepare(request: RunRequest, source: EvalSource | None = None, *, dry: bool 
     resumed = find_resumable(store, file.eval.name, request.resume) if request.resume else None
     if request.resume and not resumed:
         notices.append("There is nothing to resume, so this is a new run.")
+    if resumed and resumed.is_finished:
+        notices.append(f"Run {resumed.plan.run_id} was already complete. This is its verdict as it was then.")
     rescored = find_run(store, request.rescore, file.eval.name) if request.rescore else None
     plan = _plan(request, file, case_set, resumed.plan if resumed else rescored.plan if rescored else None)
     run_source = rescored
