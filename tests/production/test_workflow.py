@@ -13,7 +13,7 @@ def test_periods_are_read_as_people_write_them(shop):
     store = Store(shop.store)
     sheet = (
         "Period;Handling time\n2026-01;4,5\nFebruar 2026;4 min\n03/2026;3\n2026-Q2;2\nKW 20 2026;1\n46186;0,5\n"
-        "2026-07;n/a\n"
+        "2026-07;n/a\nAugust 3, 2026;7\n"
     )
     import_workflow(store, "e", str(shop.write("a.csv", sheet)), None, [])
     later = [{"period": "2026-01-01", "figure": "handling_time", "value": 9}]
@@ -22,7 +22,7 @@ def test_periods_are_read_as_people_write_them(shop):
         with pytest.raises(InputError, match=cause):
             import_workflow(store, "e", str(shop.write("c.csv", f"period,time\n{rows}\n")), None, [])
     found = {f"{period:%m-%d}": value for period, _, value in read_workflow(store, "e").rows()}
-    assert found == {"01-01": 9, "02-01": 4, "03-01": 3, "04-01": 2, "05-11": 1, "06-13": 0.5}
+    assert found == {"01-01": 9, "02-01": 4, "03-01": 3, "04-01": 2, "05-11": 1, "06-13": 0.5, "08-03": 7}
 
 
 def test_rising_scores_without_an_easier_workflow_give_a_warning(project, endpoint):

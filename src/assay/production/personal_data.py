@@ -112,7 +112,8 @@ def _without_phones(found: re.Match[str]) -> str:
         return found[0]
     text = found.string
     groups = list(_GROUP.finditer(text, found.start(), found.end()))
-    parts, done, first = [], found.start(), 0
+    parts: list[str] = []
+    done, first = found.start(), 0
     while first < len(groups):
         start = groups[first].start()
         lasts = range(min(len(groups), first + _MOST_GROUPS) - 1, first - 1, -1)

@@ -78,4 +78,6 @@ def _first_day(period: str) -> str:
         return f"{number}-W{int(week[1]):02}-1"
     if quarter := re.fullmatch(r"q([1-4])", rest):
         rest = str(int(quarter[1]) * 3 - 2)
-    return f"{number}-{int(rest):02}-01" if rest.isdecimal() else f"1 {rest} {number}"
+    if rest.isdecimal():
+        return f"{number}-{int(rest):02}-01"
+    return f"1 {rest} {number}" if rest.isalpha() else period
