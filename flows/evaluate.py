@@ -1,5 +1,6 @@
 from assay.flows.lean_flow import lean_flow
 from assay.runs.request import RunRequest
+from assay.tasks.artifact import leave_summary
 from assay.tasks.loading import load_set
 from assay.tasks.shards import confirm_old_faults, for_each_shard
 from assay.tasks.trust import trust_judge, trust_served_model
@@ -18,4 +19,6 @@ async def evaluate(request: RunRequest) -> str:
                 await for_each_shard(run)
             await confirm_old_faults(run)
             await gate(run, await aggregate(run))
-        return await publish(run)
+        await publish(run)
+    await leave_summary(run)
+    return run.plan.run_id

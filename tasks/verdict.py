@@ -27,6 +27,5 @@ async def gate(run: Run, figures: Aggregate) -> None:
 
 
 @step
-async def publish(run: Run) -> str:
+async def publish(run: Run) -> None:
     await asyncio.to_thread(publishing.publish, run)
-    return run.plan.run_id

@@ -13,6 +13,7 @@ from assay.judge.config import JudgeConfig
 from assay.judge.criterion import Criterion, Question
 from assay.judge.judge import Assessor, Consultation, Judge, Judgement
 from assay.masking import mask
+from assay.runs.plan import Trust
 from assay.runs.run import Run
 from assay.scoring import Score
 
@@ -72,9 +73,10 @@ class People:
 
 
 def assessor_for(run: Run, network: Network) -> Assessor:
-    judge, trust = run.eval.judge, run.plan.trust
-    if trust.state == "people":
-        return People(run)
+    return People(run) if run.plan.trust.state == "people" else trusted_judge(run.eval.judge, run.plan.trust, network)
+
+
+def trusted_judge(judge: JudgeConfig | None, trust: Trust, network: Network) -> Assessor:
     if judge and trust.state == "calibrated":
         return CalibratedJudge(judge, network, trust.served_models)
     if judge and trust.state == "uncalibrated":

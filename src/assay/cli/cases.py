@@ -14,7 +14,7 @@ from assay.cases.versions import history as set_history
 from assay.cli.output import Output, eval_argument, with_output
 from assay.config.loading import EvalFile, load_eval_or_cases
 from assay.errors import InputError, listed
-from assay.report.lines import counted, table
+from assay.report.lines import counted, line, table
 
 
 @click.group()
@@ -49,14 +49,20 @@ def check(output: Output, eval_path: str) -> None:
 @eval_argument
 @with_output
 def history(output: Output, eval_path: str) -> None:
-    """List the stored versions of the set."""
+    """List the stored versions of the set, and when each regression case first failed and then passed."""
+    from assay.production.fix_proofs import fix_proofs, proof_lines
+
     name = load_eval_or_cases(eval_path).eval.name
     versions = set_history(output.store, name)
     rows = [
         [f"v{v.number}", v.version, f"{v.cases:,}", f"{v.first_seen.astimezone():%Y-%m-%d %H:%M}"] for v in versions
     ]
     nothing = [f"{name} has no stored version yet. `assay run` and `assay cases check` store one."]
-    output.result({"versions": versions}, table([["", "version", "cases", "first seen"], *rows]) if rows else nothing)
+    proofs = fix_proofs(output.store, name)
+    lines = table([["", "version", "cases", "first seen"], *rows]) if rows else nothing
+    output.result(
+        {"versions": versions, "regressions": proofs}, [*lines, *map(line, proof_lines(proofs) if proofs else [])]
+    )
 
 
 @cases.command()

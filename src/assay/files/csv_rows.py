@@ -14,27 +14,27 @@ from assay.files.row import Row, cell_too_large
 _SEPARATORS = ",;\t|"
 # Splits nothing, since text with a NUL in it has been refused.
 _NO_SEPARATOR = "\0"
-_DECLARED_SEPARATOR = re.compile(r'"?sep=([^\r\n"])"?[,;\t ]*(?:\r\n|\r|\n)', re.IGNORECASE)
+DECLARED_SEPARATOR = re.compile(r'"?sep=([^\r\n"])"?[,;\t ]*(?:\r\n|\r|\n)', re.IGNORECASE)
 _LINE = re.compile(r"[^\r\n]*+(?:\r\n|\r|\n)|[^\r\n]++")
 
 
 def csv_rows(text: str, name: str, known: Set[str]) -> Iterator[Row]:
     csv.field_size_limit(MAX_CELL_CHARACTERS)
-    if declared := _DECLARED_SEPARATOR.match(text):
+    if declared := DECLARED_SEPARATOR.match(text):
         separator, text = declared[1], text[declared.end() :]
     else:
-        separator = _find_separator(text, name, known)
+        separator = find_separator(text, name, known)
     text = _without_space_after_quotes(text, separator)
-    if top := list(islice(_grid(text, separator, name), MAX_HEADER_SEARCH_ROWS)):
-        yield from rows_below(find_header(top, known), _grid(text, separator, name), name)
+    if top := list(islice(csv_grid(text, separator, name), MAX_HEADER_SEARCH_ROWS)):
+        yield from rows_below(find_header(top, known), csv_grid(text, separator, name), name)
 
 
-def _find_separator(text: str, name: str, known: Set[str]) -> str:
+def find_separator(text: str, name: str, known: Set[str]) -> str:
     def fit(separator: str) -> tuple[int, int, int]:
         top: list[GridRow] = []
         # A wrong separator may trip over quotes. With the right one, the real pass reports the fault.
         with suppress(InputError):
-            top.extend(islice(_grid(text, separator, name, strict=False), MAX_HEADER_SEARCH_ROWS))
+            top.extend(islice(csv_grid(text, separator, name, strict=False), MAX_HEADER_SEARCH_ROWS))
         if not top:
             return 0, 0, 0
         header = find_header(top, known)
@@ -53,7 +53,7 @@ def _without_space_after_quotes(text: str, separator: str) -> str:
     return re.sub(rf'((?<![^{boundary}]) *+"(?:[^"]++|"")*+")(?:{padding})?', r"\1", text)
 
 
-def _grid(text: str, separator: str, name: str, strict: bool = True) -> Iterator[GridRow]:
+def csv_grid(text: str, separator: str, name: str, strict: bool = True) -> Iterator[GridRow]:
     lines = (line[0] for line in _LINE.finditer(text))
     number = 0
     try:

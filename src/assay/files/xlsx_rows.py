@@ -42,7 +42,7 @@ class _Parser(WorkSheetParser):
 
 
 def xlsx_rows(data: bytes, name: str, title: str | None, known: Set[str]) -> Iterator[Row]:
-    sheets = _read_sheets(data, name, title, known)
+    sheets = read_sheets(data, name, title, known)
     matching = [sheet for sheet in sheets if count_known(sheet.header, known)]
     if len(matching) > 1:
         raise InputError(
@@ -64,7 +64,7 @@ def xlsx_rows(data: bytes, name: str, title: str | None, known: Set[str]) -> Ite
         yield row
 
 
-def _read_sheets(data: bytes, name: str, title: str | None, known: Set[str]) -> list[_Sheet]:
+def read_sheets(data: bytes, name: str, title: str | None, known: Set[str]) -> list[_Sheet]:
     try:
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
             if sum(part.file_size for part in archive.infolist()) > MAX_XLSX_INFLATED_BYTES:

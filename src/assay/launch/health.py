@@ -3,10 +3,10 @@
 import contextvars
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 
-from prefect.client.orchestration import get_client
+from prefect.client.orchestration import SyncPrefectClient, get_client
 from prefect.exceptions import PrefectHTTPStatusError
 from prefect.settings import temporary_settings
 
@@ -15,15 +15,29 @@ _ANSWER_SECONDS = 4
 
 def api_fault() -> str | None:
     """What is wrong with the API, or None when it answers and accepts our credentials."""
-    with temporary_settings({"client.max_retries": 0}):
-        try:
-            with get_client(sync_client=True, httpx_settings={"timeout": _ANSWER_SECONDS}) as client:
-                client.hello()
-        except PrefectHTTPStatusError as error:
-            return f"HTTP {error.response.status_code}"
-        except Exception as error:
-            return str(error) or type(error).__name__
-    return None
+    with _probe() as fault:
+        return fault()
+
+
+@contextmanager
+def _probe() -> Iterator[Callable[[], str | None]]:
+    """Settings and a client cost Prefect 30 ms to make, so one who asks often keeps them."""
+    with temporary_settings({"client.max_retries": 0}), ExitStack() as scope:
+        clients: list[SyncPrefectClient] = []
+
+        def fault() -> str | None:
+            try:
+                if not clients:
+                    client = get_client(sync_client=True, httpx_settings={"timeout": _ANSWER_SECONDS})
+                    clients.append(scope.enter_context(client))
+                clients[0].hello()
+            except PrefectHTTPStatusError as error:
+                return f"HTTP {error.response.status_code}"
+            except Exception as error:
+                return str(error) or type(error).__name__
+            return None
+
+        yield fault
 
 
 class Outage:
@@ -43,8 +57,10 @@ def watching_api() -> Iterator[Outage]:
     outage, ended = Outage(), threading.Event()
 
     def watch() -> None:
-        while not ended.wait(1):
-            outage.since = (outage.since or time.monotonic()) if api_fault() else None
+        if not ended.wait(1):
+            with _probe() as fault:
+                while not ended.wait(1):
+                    outage.since = (outage.since or time.monotonic()) if fault() else None
 
     threading.Thread(target=contextvars.copy_context().run, args=[watch], name="assay-health", daemon=True).start()
     try:

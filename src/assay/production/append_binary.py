@@ -15,13 +15,13 @@ from openpyxl.utils import column_index_from_string, get_column_letter
 from assay.files.cells import as_text
 from assay.files.grid import count_known
 from assay.files.rows import column_key
-from assay.files.xlsx_rows import _read_sheets
+from assay.files.xlsx_rows import read_sheets
 from assay.production.append_text import cell_text
 
 
 def append_xlsx(content: bytes, name: str, title: str | None, known: Set[str], cells: Mapping[str, Any]) -> bytes:
     """Only the sheet's own XML is touched: saving with openpyxl would drop charts, pictures and formulas' results."""
-    sheets = _read_sheets(content, name, title, known)
+    sheets = read_sheets(content, name, title, known)
     sheet = next((each for each in sheets if count_known(each.header, known)), sheets[0])
     worksheet: Any = openpyxl.load_workbook(io.BytesIO(content), read_only=True)[sheet.title]
     columns = {column_key(as_text(cell)): column for column, cell in sheet.header.cells.items()}

@@ -10,7 +10,7 @@ from itertools import islice
 from bs4.dammit import EncodingDetector, UnicodeDammit
 
 from assay.errors import InputError
-from assay.files.csv_rows import _DECLARED_SEPARATOR, _find_separator, _grid
+from assay.files.csv_rows import DECLARED_SEPARATOR, csv_grid, find_separator
 from assay.files.grid import GridRow, find_header
 from assay.files.limits import MAX_CELL_CHARACTERS, MAX_HEADER_SEARCH_ROWS
 
@@ -45,12 +45,12 @@ def csv_layout(top: bytes, name: str, known: Set[str]) -> CsvLayout:
     csv.field_size_limit(MAX_CELL_CHARACTERS)
     mark, encoding = text_encoding(top)
     text = top[len(mark) :].decode(encoding, "replace")
-    declared = _DECLARED_SEPARATOR.match(text)
+    declared = DECLARED_SEPARATOR.match(text)
     text = text[declared.end() :] if declared else text
-    separator = declared[1] if declared else _find_separator(text, name, known)
+    separator = declared[1] if declared else find_separator(text, name, known)
     rows: list[GridRow] = []
     with suppress(InputError):
-        rows.extend(islice(_grid(text, separator, name, strict=False), MAX_HEADER_SEARCH_ROWS))
+        rows.extend(islice(csv_grid(text, separator, name, strict=False), MAX_HEADER_SEARCH_ROWS))
     return CsvLayout(
         mark,
         encoding,

@@ -2,7 +2,7 @@
 
 from pydantic import BaseModel, Field
 
-from assay.calibration.assessors import CalibratedJudge, Nobody
+from assay.calibration.assessors import trusted_judge
 from assay.calibration.exam import CriteriaExam, criteria_of, require_judge
 from assay.calibration.examining import Examiner
 from assay.calibration.trust import Advice, eval_argument, store_option
@@ -11,7 +11,7 @@ from assay.calls.network import Network
 from assay.cases.admission import read_eval_set
 from assay.config.loading import load_eval
 from assay.judge.config import CASE_CRITERIA
-from assay.judge.judge import Assessor, Judge
+from assay.judge.judge import Assessor
 from assay.production.batches import Batch
 from assay.production.intake import Intake
 from assay.production.overlap import CaseIndex
@@ -66,11 +66,7 @@ class Ingestion:
         )
 
     def assessor(self, network: Network) -> Assessor:
-        if self.judge and self.trust.state == "calibrated":
-            return CalibratedJudge(self.judge, network, self.trust.served_models)
-        if self.judge and self.trust.state == "uncalibrated":
-            return Judge(self.judge, network)
-        return Nobody("not judged: the judge is not calibrated")
+        return trusted_judge(self.judge, self.trust, network)
 
     def find_nearest_cases(self, batch: Batch) -> None:
         for logged in batch.answers:

@@ -13,6 +13,9 @@ from assay.store.production_tables import WORKFLOW
 from assay.store.store import Store
 from assay.store.tables import METRICS, RUNS
 
+# Over two years of daily runs.
+MOST_RUNS = 800
+
 # Anything smaller is neither a rise in the score nor an improvement of a figure.
 SMALLEST_RISE = 0.02
 SMALLEST_IMPROVEMENT = 0.02
@@ -58,7 +61,7 @@ def period_scores(store: Store, eval_name: str, periods: list[datetime]) -> list
 
 
 def _pass_rates(store: Store, eval_name: str) -> pl.DataFrame:
-    files = {entry.key: entry.size for entry in list_runs(store, eval_name)}
+    files = {entry.key: entry.size for entry in list_runs(store, eval_name)[-MOST_RUNS:]}
     whole = ~pl.col("partial") & (pl.col("verdict") != "incomplete")
     runs = store.read_files(RUNS, files, ["run_id", "started_at", "set_version", "scorer_fingerprint"], whole)
     folders = {METRICS.folder(run_id) for run_id in runs["run_id"]}
