@@ -9,6 +9,7 @@ from typing import Any
 import polars as pl
 
 from assay.config.loading import EvalSource
+from assay.launch.collector import rare_collections
 from assay.launch.connection import Connection, connect
 from assay.report.terminal import summary_lines
 from assay.runs.catalog import StoredRun, find_run
@@ -94,7 +95,7 @@ def run(
         dask=dask,
         trigger="python",
     )
-    with connect() as connection:
+    with connect() as connection, rare_collections():
         return Result(execute(connection, prepare(request, None if is_file else eval)))
 
 
@@ -106,6 +107,6 @@ def execute(connection: Connection, run: Run, flow: Callable[[RunRequest], Await
         # Only `evaluate` is done once its run is published.
         return True if run.is_published and not flow else None
 
-    with handing_over(run), run.lease:
+    with handing_over(run), run.lease, rare_collections():
         connection.run(lambda: (flow or evaluate)(run.request), finished=finished)
     return find_run(run.store, run.plan.run_id)

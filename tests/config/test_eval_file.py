@@ -78,7 +78,8 @@ def test_text_stays_as_typed_and_parameters_are_json(tmp_path, monkeypatch):
     monkeypatch.setenv("HOST", "http://127.0.0.1:9")
     (tmp_path / "e.yaml").write_text(
         "cases: c.csv\nchecks: {a: {type: equals, value: [007, no, 1.50]}}\n"
-        "systems: {s: {model: m, endpoint: '${HOST}/v1', api_key: written-out-key, params: {temperature: 0.50, stop: '1'}}}"
+        "systems: {s: {model: m, endpoint: '${HOST}/v1', api_key: written-out-key, "
+        "params: {temperature: 0.50, stop: '1'}}}"
     )
     file = load_eval(tmp_path / "e.yaml")
     assert file.eval.checks["a"].value == ["007", "no", "1.50"]

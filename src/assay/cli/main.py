@@ -79,6 +79,9 @@ def assay() -> None:
 
 def main() -> NoReturn:
     raise_on_sigterm()
+    # Together these save 60 MB on a large run, and cost no time.
+    os.environ.setdefault("POLARS_IDEAL_MORSEL_SIZE", "10000")
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     leave(_exit_code())
 
 

@@ -11,7 +11,7 @@ import click
 
 from assay.cli.output import Output, eval_argument, with_output
 from assay.launch.connection import connect
-from assay.launch.imports import quick_imports
+from assay.launch.collector import quick_imports
 
 if TYPE_CHECKING:
     from assay.runs.catalog import StoredRun
