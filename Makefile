@@ -10,7 +10,7 @@ $(READY): pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "assay needs Python 3.11 or newer: make PYTHON=python3.12")'
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt uv
-	$(BIN)/uv pip install --quiet --native-tls --compile-bytecode --python $(BIN)/python --constraint constraints.txt --editable '.[dev]'
+	$(BIN)/uv pip install --quiet --system-certs --compile-bytecode --python $(BIN)/python --constraint constraints.txt --editable '.[dev]'
 	touch $@
 
 # Keeps all that it writes inside .assay/, and leaves no server running.
@@ -35,5 +35,5 @@ benchmark: $(READY)
 	$(BIN)/python -m benchmarks $(ONLY)
 
 constraints:
-	echo uv | $(BIN)/uv pip compile --quiet --native-tls pyproject.toml - --extra dev --universal --python-version 3.11 \
+	echo uv | $(BIN)/uv pip compile --quiet --system-certs pyproject.toml - --extra dev --universal --python-version 3.11 \
 		--no-header --no-annotate --output-file constraints.txt

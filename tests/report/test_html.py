@@ -1,8 +1,11 @@
 import json
+import random
+import time
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 from urllib.parse import quote
 
+import psutil
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -175,3 +178,24 @@ def test_texts_are_cut_only_when_they_do_not_fit(lengths, room):
 
     assert json.dumps(kept["texts"]).count("x") <= room + SHORTEST_CUT * len(texts)
     assert is_cut == (kept["texts"] != texts) and not (is_cut and sum(lengths) <= room)
+
+
+@pytest.mark.slow
+def test_long_answers_take_flat_memory_and_their_report_opens(project, endpoint, open_report):
+    endpoint.reply = lambda call: call.text + " " + random.Random(call.text).randbytes(50_000).hex()
+    peaks = []
+    for count in (2000, 5000):
+        project.eval(numbered_cases(count), systems={"s": endpoint.model()}, checks={"has": {"type": "contains"}})
+        project.check_contract()
+        process, peak = psutil.Process(project.start("run", "eval.yaml").pid), 0
+        while process.status() != psutil.STATUS_ZOMBIE:
+            peak = max(peak, process.memory_info().rss)
+            time.sleep(0.02)
+        assert process.wait() == 0
+        peaks.append(peak)
+    project.cli("report", "latest", "--output", "report.html", code=0)
+
+    # Holding the further answers even once would take all of 300 MB.
+    assert peaks[1] - peaks[0] < 3000 * 100_000
+    assert (project.folder / "report.html").stat().st_size < 25_000_000
+    expect(open_report(project.folder / "report.html").get_by_role("status")).to_have_text("1–50 of 5,000")

@@ -64,3 +64,9 @@ def test_it_is_a_subflow_of_the_users_own_and_its_tasks_are_recorded(judged, pre
 def test_an_unreachable_store_is_incomplete_and_costs_nothing(judged, endpoint):
     failed = judged.cli("run", "eval.yaml", "--store", "s3://bucket/x", "--json", code=3)
     assert "s3://bucket/x can't be used" in failed.json["error"] and endpoint.calls == []
+
+
+@pytest.mark.parametrize("name", ["booking", "case-handling", "insurance", "minutes"])
+def test_an_example_runs_without_a_key(project, name):
+    result = assay.run(CONFIGS / name / "eval.yaml", store=project.store)
+    assert result.verdict == "pass" and (result.cases["kind"] == "hard").mean() >= 0.2

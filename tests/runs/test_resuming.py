@@ -2,19 +2,24 @@ import asyncio
 import random
 import signal
 from collections import Counter
+from itertools import count
 
 import psutil
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from assay.errors import InputError
 from tests.support.endpoint import echo, refusal
-from tests.support.project import numbered_cases, wait_for
+from tests.support.project import Project, numbered_cases, wait_for
+from tests.support.scripted import run_scripted, scripted_system
 
 CHECKS = {"same": {"type": "equals"}}
+SCRIPTS = ["PP", "PF", "FF", "FP", "PP"]
 
 
-def judged_eval(project, endpoint, count, concurrency=4, **more):
-    cases = numbered_cases(count)
+def judged_eval(project, endpoint, size, concurrency=4, **more):
+    cases = numbered_cases(size)
     for case in cases[:3]:
         case["expected"] = "other"
     for case in cases[5::7]:
@@ -36,18 +41,18 @@ def figures(summary):
     return summary.verdict, {name: figure for name, figure in metrics.items() if "latency" not in name}
 
 
-def stall_after(endpoint, count):
+def stall_after(endpoint, calls):
     async def reply(call):
-        if len(endpoint.calls) > count:
+        if len(endpoint.calls) > calls:
             await asyncio.sleep(600)
         return echo(call)
 
     endpoint.reply = reply
 
 
-def assert_each_row_once(project, count):
-    assert project.table("answers").select("case_id", "trial").is_unique().to_list() == [True] * count
-    assert project.table("scores").select("case_id", "trial", "scorer").is_unique().to_list() == [True] * count * 2
+def assert_each_row_once(project, size):
+    assert project.table("answers").select("case_id", "trial").is_unique().to_list() == [True] * size
+    assert project.table("scores").select("case_id", "trial", "scorer").is_unique().to_list() == [True] * size * 2
 
 
 def test_kills_at_seeded_moments_cost_only_the_calls_in_flight(project, endpoint):
@@ -146,3 +151,28 @@ def test_a_budget_is_overshot_by_no_more_than_the_calls_in_flight(project, endpo
     assert stopped.verdict == "incomplete" and "the budget of $0.05 is spent" in repr(stopped)
     assert 50 <= len(endpoint.calls) <= 50 + 4
     assert project.run(resume=True).summary.systems["s"].complete and len(endpoint.calls) == 200 + 197
+
+
+@pytest.fixture(scope="module")
+def unbroken(tmp_path_factory, prefect_server):
+    return figures(run_scripted(Project(tmp_path_factory.mktemp("unbroken")), SCRIPTS, repeats=2).summary)
+
+
+@settings(max_examples=6)
+@given(st.lists(st.sets(st.integers(0, 2 * len(SCRIPTS) - 1), min_size=1), min_size=1, max_size=2))
+def test_whichever_calls_fail_at_first_resuming_ends_as_an_unbroken_run(tmp_path_factory, unbroken, outages):
+    project, answer, calls = Project(tmp_path_factory.mktemp("broken")), scripted_system(SCRIPTS), count()
+
+    def flaky(text, variables):
+        if next(calls) in failing:
+            raise RuntimeError("away")
+        return answer(text, variables)
+
+    result = None
+    for failing in [*outages, set()]:  # noqa: B007
+        if result is None or result.verdict == "incomplete":
+            calls, options = count(), {"resume": result is not None}
+            result = run_scripted(project, SCRIPTS, repeats=2, systems={"s": flaky}, options=options)
+
+    assert figures(result.summary) == unbroken
+    assert result.answers.select("case_id", "trial").is_unique().to_list() == [True] * 2 * len(SCRIPTS)

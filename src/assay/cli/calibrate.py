@@ -8,8 +8,8 @@ import click
 
 from assay.cli.output import Output, eval_argument, reveal_option, with_output
 from assay.cli.run import is_interactive
-from assay.launch.connection import connect
 from assay.launch.collector import quick_imports
+from assay.launch.connection import connect
 
 budget_option = click.option(
     "--budget", type=click.FloatRange(0, min_open=True), metavar="USD", help="Stop once this much is spent."

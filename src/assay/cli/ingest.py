@@ -8,8 +8,8 @@ import click
 
 from assay.cli.output import Output, eval_argument, with_output
 from assay.cli.run import is_interactive
-from assay.launch.connection import connect
 from assay.launch.collector import quick_imports
+from assay.launch.connection import connect
 
 if TYPE_CHECKING:
     from rich.text import Text

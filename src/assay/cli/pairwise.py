@@ -7,8 +7,8 @@ import click
 from assay.cli.calibrate import budget_option
 from assay.cli.output import Output, with_output
 from assay.cli.run import is_interactive
-from assay.launch.connection import connect
 from assay.launch.collector import quick_imports
+from assay.launch.connection import connect
 
 
 @click.command()

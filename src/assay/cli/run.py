@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from assay.cli.output import Output, eval_argument, with_output
-from assay.launch.connection import connect
 from assay.launch.collector import quick_imports
+from assay.launch.connection import connect
 
 if TYPE_CHECKING:
     from assay.runs.catalog import StoredRun

@@ -53,7 +53,7 @@ def dollars(amount: float) -> str:
 
 def seconds(duration: float) -> str:
     if duration < 1:
-        return f"{duration * 1000:.0f} ms"
+        return f"{duration * 1000:.0f} ms" if duration >= 0.001 or not duration else "<1 ms"
     if duration < 120:
         return f"{duration:.1f} s" if duration < 10 else f"{duration:.0f} s"
     return f"{duration / 60:.0f} min"

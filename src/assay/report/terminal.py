@@ -125,7 +125,7 @@ def _trouble(name: str, system: SystemSummary, full: bool) -> list[Text]:
         lines.append(line(prefix + movement(comparison), f"; {sensitivity(comparison)}" if is_open else ""))
         changes = [change.text for change in comparison.changes if change.kind != "served_model"]
         lines += [line(("since the baseline: ", "dim"), "; ".join(changes))] if changes else []
-    elif system.worst:
+    if system.worst and not (comparison and comparison.broke):
         lines.append(line(f"{prefix}worst cases"))
     cases = system.worst if full else system.worst[:MOST_CASES]
     rows = [

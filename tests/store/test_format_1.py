@@ -1,0 +1,40 @@
+"""A store, a baseline and a calibration as version 0.1.0 wrote them. Its labels and verdicts are scripted."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+
+from assay.runs.catalog import StoredRun, list_runs
+from assay.store.all_tables import ALL_TABLES
+from assay.store.sql import query
+from assay.store.store import Store
+
+FIXTURE = Path(__file__).with_name("format-1")
+
+
+@pytest.fixture
+def old(project, endpoint, monkeypatch):
+    shutil.copytree(FIXTURE, project.folder, dirs_exist_ok=True)
+    project.store = str(project.folder / "store")
+    monkeypatch.setenv("MODEL_URL", endpoint.url)
+    return project
+
+
+def test_every_table_opens_whole(old):
+    store = Store(old.store)
+    counted = dict(line.split() for line in (FIXTURE / "rows.txt").read_text().splitlines())
+    for name, rows in counted.items():
+        assert store.read(ALL_TABLES[name]).height == query(store, f"select * from {name}").height == int(rows) > 0
+    verdicts = [StoredRun(store, entry).summary.verdict for entry in list_runs(store)]
+    assert verdicts == ["incomplete", "pass", "pass", "fail"]
+    old.cli("verify", code=0)
+    old.cli("report", "latest", code=0)
+
+
+def test_its_interrupted_run_resumes_under_its_baseline_and_calibration(old, endpoint):
+    summary = old.run(resume=True).summary
+
+    assert (summary.verdict, summary.judge.state, summary.systems["s"].comparison.n) == ("pass", "calibrated", 23)
+    # Half of its answers were in the journal, and no labelled answer is judged again.
+    assert (len(endpoint.calls), len(endpoint.judge_calls)) == (12 + 24, 24)
