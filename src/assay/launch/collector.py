@@ -9,7 +9,7 @@ YOUNG_OBJECTS = 20_000
 
 @contextmanager
 def quick_imports() -> Iterator[None]:
-    """For the command only. Imports make many lasting objects and little garbage, so the collector skips them, now and later."""
+    """For the command. Imports make many lasting objects and little garbage, so the collector skips them for good."""
     gc.disable()
     try:
         yield
