@@ -26,8 +26,9 @@ class Fault(Exception):
 
 def http_fault(status: int, body: str, retry_after: str | None = None) -> Fault:
     message = f"HTTP {status}: {excerpt(body, 300)}".removesuffix(": ")
-    if status in _FIXES:
-        return Fault("fatal", f"{message}. {_FIXES[status]}.")
+    # Anthropic reports an empty account as a bad request.
+    if fix := _FIXES.get(402 if status == 400 and "credit balance is too low" in body else status):
+        return Fault("fatal", f"{message}. {fix}.")
     if status == 429:
         return Fault("fatal" if "insufficient_quota" in body else "rate_limit", message, _seconds(retry_after))
     if 300 <= status < 400:

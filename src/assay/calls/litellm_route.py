@@ -10,6 +10,7 @@ import litellm
 from assay.answers import Answer
 from assay.calls.faults import Fault, http_fault
 from assay.calls.reply import read_completion
+from assay.calls.signed_thinking import SignedThinking
 from assay.masking import describe
 
 litellm.suppress_debug_info = True
@@ -44,7 +45,10 @@ def known_price(model: str) -> tuple[float, float] | None:
     return price if any(price) else None
 
 
-async def send(request: dict[str, Any]) -> Answer:
+async def send(request: dict[str, Any], signed: SignedThinking | None) -> Answer:
+    position = len(request["messages"])
+    if signed:
+        signed.restore(request["messages"])
     try:
         # Its own retries, and the OpenAI client's, would multiply with ours.
         response = await litellm.acompletion(**{**request, "num_retries": 0, "max_retries": 0})
@@ -54,8 +58,14 @@ async def send(request: dict[str, Any]) -> Answer:
         status = getattr(error, "status_code", None)
         if not isinstance(status, int):
             raise Fault("refused", describe(error)) from None
+        # LiteLLM makes up a 422 where Gemini's 200 holds an error or no JSON.
+        if status == 422 and "Error converting to valid response block" in str(error):
+            raise Fault("transient", describe(error)) from None
         headers = getattr(error, "litellm_response_headers", None) or {}
         raise http_fault(status, str(error), headers.get("retry-after")) from None
-    answer = read_completion(response.model_dump(warnings=False))
+    reply = response.model_dump(warnings=False)
+    answer = read_completion(reply)
+    if signed:
+        signed.keep(position, reply["choices"][0]["message"])
     answer.cost = response._hidden_params.get("response_cost") or None
     return answer

@@ -11,6 +11,7 @@ from assay.calls.http import host_of, read_json, require_http_url
 from assay.calls.limits import CallLimits
 from assay.calls.network import Network
 from assay.calls.reply import read_completion
+from assay.calls.signed_thinking import SignedThinking
 from assay.config.base import Config, JsonObject, problem_at
 from assay.masking import SECRET_NAME
 
@@ -94,14 +95,14 @@ class ModelClient:
         if config.api_key:
             self._headers["Authorization"] = f"Bearer {config.api_key}"
 
-    async def ask(self, messages: list[Message], **more: Any) -> Answer:
+    async def ask(self, messages: list[Message], signed: SignedThinking | None = None, **more: Any) -> Answer:
         request = {"model": self._config.model, "messages": messages, **self._config.params, **more}
         tokens = 0
         if self.caller.limiter.allowance.tpm:
             tokens = len(orjson.dumps(request)) // CHARACTERS_PER_TOKEN + (self._config.most_output_tokens or 0)
-        return await self.caller.call(partial(self._send, request), tokens)
+        return await self.caller.call(partial(self._send, request, signed), tokens)
 
-    async def _send(self, request: dict[str, Any]) -> Answer:
+    async def _send(self, request: dict[str, Any], signed: SignedThinking | None) -> Answer:
         config = self._config
         if config.endpoint:
             content = await self._http.request("POST", self._url, self._headers, orjson.dumps(request))
@@ -111,7 +112,7 @@ class ModelClient:
 
             # A copy, since LiteLLM rewrites messages and schemas in place for some providers.
             options = {"api_key": config.api_key, "timeout": config.timeout} | orjson.loads(orjson.dumps(request))
-            answer = await litellm_route.send(options)
+            answer = await litellm_route.send(options, signed)
         if config.price:
             is_counted = answer.input_tokens and answer.output_tokens is not None
             counts = answer.input_tokens or 0, answer.output_tokens or 0, answer.cached_tokens or 0
