@@ -2,9 +2,10 @@
 
 import asyncio
 
+from assay.calibration.advice import Advice
 from assay.calibration.exam import CriteriaExam
 from assay.calibration.examining import Examiner
-from assay.calibration.trust import Advice, decide_trust, trust_model, untrusted_models
+from assay.calibration.trust import decide_trust, trust_model, untrusted_models
 from assay.runs.plan import Trust
 from assay.runs.run import Run
 from assay.tasks.step import step

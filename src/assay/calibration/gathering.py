@@ -15,6 +15,7 @@ from assay.cases.sets import CaseSet
 from assay.config.loading import EvalFile
 from assay.errors import InputError
 from assay.files.text import decode, read_bytes
+from assay.files.writing import write_whole
 from assay.judge.criterion import Criterion, Question
 from assay.store.label_tables import LABELS
 from assay.store.store import Store
@@ -78,12 +79,3 @@ def export_labels(file: EvalFile, store: Store, *, reveal: bool) -> tuple[Path, 
     path = file.beside(EXPORT_SUFFIX)
     write_whole(path, b"".join(orjson.dumps(row) + b"\n" for row in rows.iter_rows(named=True)))
     return path, rows.height
-
-
-def write_whole(path: Path, content: bytes) -> None:
-    draft = path.with_name(f".{path.name}.draft")
-    try:
-        draft.write_bytes(content)
-        draft.replace(path)
-    except OSError as error:
-        raise InputError(f"{path} can't be written ({error.strerror}). Check the folder and its rights.") from None

@@ -10,9 +10,9 @@ from pydantic import ValidationError
 
 from assay.calibration.calibration import Calibration, Verdicts
 from assay.calibration.exam import Exam
-from assay.calibration.gathering import write_whole
 from assay.errors import InputError
 from assay.files.text import decode, read_bytes
+from assay.files.writing import write_whole
 from assay.hashing import new_id
 from assay.runs.plan import Record
 from assay.scoring import Score, Status

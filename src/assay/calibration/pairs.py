@@ -8,9 +8,9 @@ from typing import Any, Literal
 import polars as pl
 
 from assay.answers import Answer
+from assay.calibration.advice import Advice, store_option, typed_path
 from assay.calibration.assessors import CalibratedJudge
 from assay.calibration.exam import PairwiseExam, require_judge
-from assay.calibration.trust import Advice, eval_argument, store_option
 from assay.calls.caller import Budget
 from assay.calls.network import Network
 from assay.cases.admission import read_eval_set
@@ -95,7 +95,7 @@ class Contest:
 
     @property
     def advice(self) -> Advice:
-        calibrate = f"assay calibrate {eval_argument(self.exam.file.path)} --pairwise{store_option(self.store)}"
+        calibrate = f"assay calibrate {typed_path(self.exam.file.path)} --pairwise{store_option(self.store)}"
         return Advice(
             lacks_labels="Name a file with input, output_a, output_b and winner (a is yes, b is no) under "
             "judge.pairwise.labels",

@@ -14,7 +14,6 @@ from pathlib import Path
 from jinja2 import Environment, StrictUndefined, Template
 from pydantic_core import to_json
 
-from assay.calibration.gathering import write_whole
 from assay.cases.versions import history
 from assay.config.loading import EvalFile
 from assay.errors import InputError
@@ -22,6 +21,7 @@ from assay.evidence.operation import monitored_runs, operation_sections, schedul
 from assay.evidence.section import Section, written
 from assay.evidence.testing import testing_sections
 from assay.evidence.verification import Verification, verify_store
+from assay.files.writing import write_whole
 from assay.masking import mask
 from assay.runs.catalog import StoredRun, list_runs
 from assay.store.all_tables import ALL_TABLES

@@ -2,10 +2,10 @@
 
 from pydantic import BaseModel, Field
 
+from assay.calibration.advice import Advice, store_option, typed_path
 from assay.calibration.assessors import trusted_judge
 from assay.calibration.exam import CriteriaExam, criteria_of, require_judge
 from assay.calibration.examining import Examiner
-from assay.calibration.trust import Advice, eval_argument, store_option
 from assay.calls.caller import Budget
 from assay.calls.network import Network
 from assay.cases.admission import read_eval_set
@@ -58,7 +58,7 @@ class Ingestion:
 
     @property
     def advice(self) -> Advice:
-        calibrate = f"`assay calibrate {eval_argument(self.file.path)}{store_option(self.store)}`"
+        calibrate = f"`assay calibrate {typed_path(self.file.path)}{store_option(self.store)}`"
         return Advice(
             lacks_labels="Label the answers of a run with `assay review`",
             disagrees=f"See where it differs with {calibrate}",

@@ -8,12 +8,12 @@ from pathlib import Path, PurePath
 
 import polars as pl
 
-from assay.calibration.gathering import write_whole
 from assay.calibration.label_file import labeller_in, yes_or_no
 from assay.calibration.labels import Sampling
 from assay.errors import InputError, listed
 from assay.files.cells import as_text
 from assay.files.rows import Row, column_key, read_rows
+from assay.files.writing import write_whole
 from assay.review.review import Item, Review
 
 _REF = re.compile(r"([0-9a-f]{16})-(\d{1,9})-([rnb])")
