@@ -14,6 +14,8 @@ for _name in [
         del os.environ[_name]
 os.environ |= {
     "PREFECT_HOME": _home.name,
+    "XDG_CACHE_HOME": f"{_home.name}/cache",
+    "XDG_CONFIG_HOME": f"{_home.name}/config",
     "AWS_EC2_METADATA_DISABLED": "true",
     "AWS_ACCESS_KEY_ID": "assay-tests",
     "AWS_SECRET_ACCESS_KEY": "assay-tests-secret-key",

@@ -84,6 +84,7 @@ def test_the_local_server_is_private_and_serves_every_kind_of_caller(home, close
     assert not stop_local()
 
 
+@pytest.mark.slow
 def test_the_local_server_idles_out_but_not_under_a_flow_or_once_taken_over(home):
     server = ensure_local(idle_minutes=None)
 
@@ -104,6 +105,7 @@ def test_the_local_server_idles_out_but_not_under_a_flow_or_once_taken_over(home
     assert find_local() is None
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("stored", ["result", None])
 def test_a_server_that_dies_does_not_hold_up_the_run(home, monkeypatch, stored):
     monkeypatch.setattr(supervision, "OUTAGE_SECONDS", 3)

@@ -12,6 +12,8 @@ from pathlib import Path
 import psutil
 import pytest
 
+from tests.support.project import is_alive, wait_for
+
 SAMPLE = Path(__file__).with_name("sample_flows.py")
 
 
@@ -32,6 +34,7 @@ def states(home, table):
         return [state for (state,) in database.execute(f"SELECT state_type FROM {table} ORDER BY created")]
 
 
+@pytest.mark.slow
 def test_first_runs_at_once_are_silent_and_keep_every_task_record(home, tmp_path):
     fresh = tmp_path / "fresh"
     runs = [launch(scene, tmp_path, PREFECT_HOME=str(fresh)) for scene in ("total", "pool")]
@@ -41,6 +44,7 @@ def test_first_runs_at_once_are_silent_and_keep_every_task_record(home, tmp_path
     assert states(fresh, "flow_run") == ["COMPLETED"] * 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("send", "number", "said"),
     [
@@ -58,8 +62,7 @@ def test_a_signal_leaves_no_process_and_no_noise(home, tmp_path, send, number, s
     send(run.pid, number)
 
     assert run.communicate(timeout=30) == (said, "")
-    _, left = psutil.wait_procs(children, timeout=0 if said else 10)
-    assert [child for child in left if child.status() != psutil.STATUS_ZOMBIE] == []
+    wait_for(lambda: not any(map(is_alive, children)))
     if said:
         assert (tmp_path / "tidied").exists()
         assert states(home, "flow_run")[-1] == "CRASHED"

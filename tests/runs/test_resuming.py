@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from assay.errors import InputError
 from tests.support.endpoint import echo, refusal
-from tests.support.project import Project, numbered_cases, wait_for
+from tests.support.project import Project, is_alive, numbered_cases, wait_for
 from tests.support.scripted import run_scripted, scripted_system
 
 CHECKS = {"same": {"type": "equals"}}
@@ -94,7 +94,7 @@ def test_a_signal_leaves_one_line_and_no_process(project, endpoint, stop, code, 
 
     *_notices, last = said.splitlines()
     assert (process.returncode, last.partition(" --resume ")[0]) == (code, "Stopped. Go on with: assay run eval.yaml")
-    wait_for(lambda: not any(c.is_running() and c.status() != psutil.STATUS_ZOMBIE for c in children))
+    wait_for(lambda: not any(map(is_alive, children)))
     endpoint.reply = echo
     run_id = last.partition(" --resume ")[2].split()[0]
     assert project.cli("run", "eval.yaml", "--resume", run_id, *options, "--json", code=1).json["run_id"] == run_id

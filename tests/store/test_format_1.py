@@ -32,9 +32,12 @@ def test_every_table_opens_whole(old):
     old.cli("report", "latest", code=0)
 
 
-def test_its_interrupted_run_resumes_under_its_baseline_and_calibration(old, endpoint):
-    summary = old.run(resume=True).summary
+def test_its_interrupted_run_resumes_under_its_baseline_and_calibration(old, endpoint, monkeypatch):
+    monkeypatch.setenv("ALWAYS_SAY", "asked anew")
 
+    result = old.run(resume=True)
+
+    summary = result.summary
     assert (summary.verdict, summary.judge.state, summary.systems["s"].comparison.n) == ("pass", "calibrated", 23)
     # Half of its answers were in the journal, and no labelled answer is judged again.
-    assert (len(endpoint.calls), len(endpoint.judge_calls)) == (12 + 24, 24)
+    assert ((result.answers["output"] == "asked anew").sum(), len(endpoint.calls)) == (12, 12)

@@ -3,12 +3,8 @@ repeats: 1
 name: fixture
 systems:
   s:
-    model: m
-    endpoint: ${MODEL_URL}
+    python: app.py:answer
     concurrency: 1
-    price: &id001
-      input: 1
-      output: 2
 checks:
   same:
     type: equals
@@ -16,7 +12,9 @@ judge:
   model: judge
   endpoint: ${MODEL_URL}
   concurrency: 1
-  price: *id001
+  price:
+    input: 1
+    output: 2
   criteria:
     fine: Is it on topic?
   calibration:
