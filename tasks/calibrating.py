@@ -33,22 +33,22 @@ async def examine_judge(examiner: Examiner, *, probe: bool) -> Calibration:
 
 @step
 async def vary(examiner: Examiner, calibration: Calibration, variant: Variant) -> Calibration:
-    variations = await variant.against(examiner.ledger.verdicts[calibration.served_model], examiner.budget)
+    variations = await variant.against(examiner.book.verdicts[calibration.served_model], examiner.budget)
     return calibration.model_copy(update={"variations": calibration.variations + variations})
 
 
 @step
 async def write_calibration(examiner: Examiner, calibration: Calibration, *, reveal: bool) -> Calibration:
     """Writes the file that travels in git, and adds what only a reader of the report needs."""
-    exam, ledger = examiner.exam, examiner.ledger
+    exam, book = examiner.exam, examiner.book
 
     def write() -> Calibration:
         if reveal:
             record_reveal(exam.store, calibration.eval, "calibrate")
-        verdicts = ledger.verdicts.get(calibration.served_model, {})
+        verdicts = book.verdicts.get(calibration.served_model, {})
         return calibration.model_copy(
             update={
-                "file": str(ledger.write_file(calibration)) if calibration.complete and verdicts else None,
+                "file": str(book.write_file(calibration)) if calibration.complete and verdicts else None,
                 "unexported_labels": count_unexported(exam.file, exam.store) if exam.subject == "criteria" else 0,
                 "disagreements": list(disagreements(exam, verdicts, reveal=reveal)),
             }

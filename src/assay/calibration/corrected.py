@@ -8,7 +8,7 @@ import orjson
 import polars as pl
 
 from assay.calibration.calibration import confusion
-from assay.calibration.labels import Label, consensus, label_in, standing
+from assay.calibration.labels import TRIAL_COLUMNS, Label, consensus, label_in, standing
 from assay.metrics.figure import Figure
 from assay.runs.catalog import StoredRun, published
 from assay.runs.plan import Plan
@@ -21,7 +21,6 @@ from assay.store.store import Store
 from assay.store.tables import SCORES
 
 FEWEST_RANDOM_LABELS = 10
-_ANSWER = ["system", "case_id", "trial"]
 
 
 def with_corrected(run: StoredRun) -> Summary:
@@ -38,7 +37,7 @@ def fill_corrected(record: RunRecord, summary: Summary) -> None:
     if not curated and spot_checks.is_empty():
         return
     counts = pl.col("judged") & (pl.col("split") == "dev") & pl.col("status").is_in(["pass", "fail", "skipped"])
-    scores = record.read(SCORES, [*_ANSWER, "scorer", "status"], where=counts)
+    scores = record.read(SCORES, [*TRIAL_COLUMNS, "scorer", "status"], where=counts)
     for (system, name), own in scores.group_by("system", "scorer", maintain_order=True):
         labels = spot_checks.filter(system=system, criterion=name)
         if figure := corrected_figure(own, _against(own, labels), curated.get(name)):
@@ -83,7 +82,7 @@ def lineage(store: Store, plan: Plan) -> Iterator[str]:
 
 
 def _spot_checks(record: RunRecord) -> pl.DataFrame:
-    columns = [*_ANSWER, "answer_key", "criterion", "verdict", "by", "at", "sampling", "run_id", "question"]
+    columns = [*TRIAL_COLUMNS, "answer_key", "criterion", "verdict", "by", "at", "sampling", "run_id", "question"]
     labels = record.store.read(LABELS, record.plan.eval, columns).filter(sampling="random")
     if labels.is_empty():
         return labels
@@ -93,7 +92,7 @@ def _spot_checks(record: RunRecord) -> pl.DataFrame:
 def _against(scores: pl.DataFrame, labels: pl.DataFrame) -> Confusion:
     said: dict[tuple[str, int, str], list[Label]] = defaultdict(list)
     judged = scores.filter(pl.col("status") != "skipped")
-    for row in labels.join(judged, on=_ANSWER, maintain_order="left").iter_rows(named=True):
+    for row in labels.join(judged, on=TRIAL_COLUMNS, maintain_order="left").iter_rows(named=True):
         said[row["case_id"], row["trial"], row["status"]].append(label_in(row))
     return confusion(
         (consensus(last), status == "pass") for (_, _, status), every in said.items() if (last := standing(every))

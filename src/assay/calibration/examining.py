@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from assay.calibration.calibration import Calibration, Verdicts, measure
 from assay.calibration.exam import Exam
 from assay.calibration.labels import Labelled
-from assay.calibration.ledger import Ledger
+from assay.calibration.verdict_book import VerdictBook
 from assay.calls.caller import Budget
 from assay.calls.network import Network
 from assay.cases.holdout import HIDDEN
@@ -39,15 +39,15 @@ class Sitting:
 
 
 async def sit(
-    exam: Exam, keys: Sequence[str], budget: Budget, ask: Ask | None = None, ledger: Ledger | None = None
+    exam: Exam, keys: Sequence[str], budget: Budget, ask: Ask | None = None, book: VerdictBook | None = None
 ) -> Sitting:
-    """With a ledger, verdicts are kept as they come, also when the pass is interrupted."""
+    """With a book, verdicts are kept as they come, also when the pass is interrupted."""
     sitting, saving = Sitting(), asyncio.Lock()
 
     def save(by_model: dict[str | None, Verdicts]) -> None:
         for model, verdicts in by_model.items():
-            if ledger:
-                ledger.add(model, verdicts)
+            if book:
+                book.add(model, verdicts)
 
     async def one(key: str) -> None:
         entry = exam.labelled[key]
@@ -75,23 +75,23 @@ async def sit(
 
 class Examiner:
     def __init__(self, exam: Exam, budget: Budget) -> None:
-        self.exam, self.budget, self.ledger = exam, budget, Ledger(exam)
+        self.exam, self.budget, self.book = exam, budget, VerdictBook(exam)
 
     def finished(self) -> list[Calibration]:
         """Those that need no call: one for each served model that has judged every labelled answer, oldest first."""
-        ledger = self.ledger
-        return [measure(self.exam, m, verdicts) for m, verdicts in ledger.verdicts.items() if not ledger.unanswered(m)]
+        book = self.book
+        return [measure(self.exam, m, verdicts) for m, verdicts in book.verdicts.items() if not book.unanswered(m)]
 
     def trusted(self) -> list[Calibration]:
         return [calibration for calibration in self.finished() if calibration.trusted]
 
     async def calibrate(self) -> Calibration:
         """For the served model that was seen last, or for the one that turns out to be served now."""
-        return await self.calibrate_model(next(reversed(self.ledger.verdicts), None))
+        return await self.calibrate_model(next(reversed(self.book.verdicts), None))
 
     async def probe(self) -> Calibration:
         """Spends one call on learning which model is served now."""
-        sitting = await sit(self.exam, list(self.exam.labelled)[:1], self.budget, ledger=self.ledger)
+        sitting = await sit(self.exam, list(self.exam.labelled)[:1], self.budget, book=self.book)
         if not sitting.by_model:
             return measure(self.exam, None, {}, sitting.failure)
         return await self.calibrate_model(next(iter(sitting.by_model)))
@@ -100,16 +100,16 @@ class Examiner:
         """Verdicts of different served models are never pooled. Gives another's where `model` is no longer served."""
         failure = ""
         for _ in range(MOST_ROUNDS):
-            if not (keys := self.ledger.unanswered(model)):
+            if not (keys := self.book.unanswered(model)):
                 break
-            sitting = await sit(self.exam, keys, self.budget, ledger=self.ledger)
+            sitting = await sit(self.exam, keys, self.budget, book=self.book)
             served = sitting.by_model
             if served and model not in served:
                 model = max(served, key=lambda name: len(served[name]))
             if failure := sitting.failure:
                 break
-            failure = f"the endpoint serves several models in turn ({listed(map(str, self.ledger.verdicts))})"
-        calibration = measure(self.exam, model, self.ledger.verdicts.get(model, {}), failure)
+            failure = f"the endpoint serves several models in turn ({listed(map(str, self.book.verdicts))})"
+        calibration = measure(self.exam, model, self.book.verdicts.get(model, {}), failure)
         if calibration.complete and self.exam.labelled:
-            await asyncio.to_thread(self.ledger.record, calibration)
+            await asyncio.to_thread(self.book.record, calibration)
         return calibration

@@ -6,7 +6,7 @@ from pathlib import PurePath
 from typing import Any
 
 from assay.answers import Answer
-from assay.calibration.labels import Label, Labelled, answer_key
+from assay.calibration.labels import ANSWER_PARTS, Label, Labelled, answer_key
 from assay.cases.case import Case, plain
 from assay.cases.columns import ALIASES, known_columns, match_columns
 from assay.cases.sets import CaseReader, CaseSet, id_from_input
@@ -20,7 +20,6 @@ from assay.systems.reported import read_reported
 
 LABELLER = ("labeller", "labeler", "annotator", "reviewer")
 _OUTPUT = ("output", "response", "answer")
-_ANSWER_PARTS = ("context", "tool_calls", "messages", "state")
 _PAIR = (("output_a", "answer_a", "output_1"), ("output_b", "answer_b", "output_2"))
 _WINNER = ("winner", "label")
 _WINNERS = {"a": True, "1": True, "b": False, "2": False, "tie": None}
@@ -42,7 +41,7 @@ def read_answer_labels(
     location: str, file: EvalFile, case_set: CaseSet, criteria: Collection[str]
 ) -> dict[str, Labelled]:
     columns = {column_key(name): name for name in criteria}
-    table = _Table(location, file, [*_OUTPUT, *_ANSWER_PARTS, *columns])
+    table = _Table(location, file, [*_OUTPUT, *ANSWER_PARTS, *columns])
     if not table.columns & columns.keys() and (strays := table.columns_of_verdicts()):
         raise InputError(
             f"{table.name}: no column of verdicts is named after a criterion ({listed(criteria)}). "
@@ -50,10 +49,10 @@ def read_answer_labels(
         )
     output = table.column([name for name in _OUTPUT if name not in columns])
     labelled: dict[str, Labelled] = {}
-    for row, cells, read_case in table.read(case_set, {output, *_ANSWER_PARTS, *columns}):
+    for row, cells, read_case in table.read(case_set, {output, *ANSWER_PARTS, *columns}):
         verdicts = {name: yes_or_no(cells.get(column), name, row.place) for column, name in columns.items()}
         if given := {name: verdict for name, verdict in verdicts.items() if verdict is not None}:
-            parts = {part: cells.get(part) for part in _ANSWER_PARTS if part not in columns}
+            parts = {part: cells.get(part) for part in ANSWER_PARTS if part not in columns}
             entry = _entry(labelled, read_case(), row, _answer(parts | {"output": cells.get(output)}, row))
             for name, verdict in given.items():
                 entry.add(name, Label(verdict, labeller_in(cells)))

@@ -20,8 +20,11 @@ from assay.store.store import Store
 # `by_verdict` is `needed` where the judge's own verdicts guided the pick. `file` is unknown.
 Sampling = Literal["random", "needed", "by_verdict", "file"]
 
+# They name one answer of a run.
+TRIAL_COLUMNS = ["system", "case_id", "trial"]
 _CASE_PARTS = ("turns", "criteria", "key_points", "variables")
-_ANSWER_PARTS = ("output", "context", "messages", "tool_calls", "state")
+# Beside its output.
+ANSWER_PARTS = ("context", "messages", "tool_calls", "state")
 
 
 def answer_key(case: Case, *answers: Answer) -> str:
@@ -73,7 +76,7 @@ def is_disputed(labels: Sequence[Label]) -> bool:
 
 def content_columns(case: Case, answer: Answer) -> dict[str, str]:
     """The columns of `labels` that let a label stand without its run."""
-    parts = {part: value for part in _ANSWER_PARTS if (value := getattr(answer, part)) is not None}
+    parts = {part: value for part in ("output", *ANSWER_PARTS) if (value := getattr(answer, part)) is not None}
     return {"case_record": orjson.dumps(case.record()).decode(), "answer_record": orjson.dumps(parts).decode()}
 
 

@@ -30,8 +30,8 @@ async def recheck_judge(run: Run) -> Recheck | None:
     exam = examiner.exam
     sitting = await sit(exam, list(exam.labelled), run.budget)
     # Against the same served model where it has been calibrated, else against the last that was.
-    models = [model for model in examiner.ledger.verdicts if model in trusted]
-    stored = examiner.ledger.verdicts[max(reversed(models), key=lambda model: model in sitting.by_model)]
+    models = [model for model in examiner.book.verdicts if model in trusted]
+    stored = examiner.book.verdicts[max(reversed(models), key=lambda model: model in sitting.by_model)]
     drifts, moved, compared = [], 0, 0
     for name in exam.names:
         before, now = paired_verdicts(exam, name, stored), paired_verdicts(exam, name, sitting.verdicts)

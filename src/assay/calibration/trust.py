@@ -20,7 +20,7 @@ async def decide_trust(examiner: Examiner, advice: Advice) -> Trust:
         return Trust(state="refused", reason=reason, next_command=advice.review)
     # Which model is served shows only in the judge's replies, so any that has earned trust will do until then.
     if trusted := examiner.trusted():
-        await asyncio.to_thread(examiner.ledger.record, trusted[-1])
+        await asyncio.to_thread(examiner.book.record, trusted[-1])
         return _trust(examiner, trusted[-1], advice)
     return _trust(examiner, await examiner.calibrate(), advice)
 

@@ -17,7 +17,8 @@ from pydantic_core import to_json
 from assay.cases.versions import history
 from assay.config.loading import EvalFile
 from assay.errors import InputError
-from assay.evidence.operation import monitored_runs, operation_sections, schedule_of
+from assay.evidence.gaps import monitored_runs, schedule_of
+from assay.evidence.operation import operation_sections
 from assay.evidence.section import Section, written
 from assay.evidence.testing import testing_sections
 from assay.evidence.verification import Verification, verify_store

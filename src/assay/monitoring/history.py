@@ -7,13 +7,13 @@ import polars as pl
 
 from assay.hashing import digest
 from assay.monitoring.drift import HISTORY_RUNS, Point
+from assay.monitoring.incidents import FILE_STAMP
 from assay.runs.plan import Plan, Record
 from assay.store.monitor_tables import DRIFT_HISTORY, MONITOR_PASSES
 from assay.store.schema import Table
 from assay.store.store import Store
 
 RECENT_PASSES = 20
-_STAMP = "%Y%m%dT%H%M%S%f"
 
 
 class Pass(Record):
@@ -36,7 +36,7 @@ class Pass(Record):
 
 
 def _file_name(plan: Plan) -> str:
-    return f"{plan.started_at:{_STAMP}}-{plan.run_id}"
+    return f"{plan.started_at:{FILE_STAMP}}-{plan.run_id}"
 
 
 def _latest(store: Store, table: Table, key: str, count: int, without: str | None, columns: Any = None) -> pl.DataFrame:
@@ -50,7 +50,7 @@ def recent_passes(store: Store, eval_name: str, count: int = RECENT_PASSES, with
 
 def pass_starts(store: Store, eval_name: str) -> list[datetime]:
     stamps = (key.rpartition("/")[2].partition("-")[0] for key in store.files(MONITOR_PASSES, eval_name))
-    return [datetime.strptime(stamp, _STAMP).replace(tzinfo=UTC) for stamp in stamps]
+    return [datetime.strptime(stamp, FILE_STAMP).replace(tzinfo=UTC) for stamp in stamps]
 
 
 def save_passes(store: Store, plan: Plan, passes: list[Pass]) -> None:

@@ -11,6 +11,9 @@ from assay.runs.plan import Record
 from assay.store.monitor_tables import ALERTS
 from assay.store.store import Store, current_user
 
+# Starts a file's name, so that a listing is in order of time.
+FILE_STAMP = "%Y%m%dT%H%M%S%f"
+
 Happening = Literal["opened", "recovered", "closed", "acknowledged", "sent", "send_failed"]
 
 
@@ -109,7 +112,7 @@ def lasting(incidents: Iterable[Incident]) -> dict[Subject, Incident]:
 
 def save_events(store: Store, events: list[Event]) -> None:
     if events:
-        name = f"{events[0].at:%Y%m%dT%H%M%S%f}-{new_id()}"
+        name = f"{events[0].at:{FILE_STAMP}}-{new_id()}"
         store.add(ALERTS, events[0].eval, name, [event.model_dump() for event in events])
 
 

@@ -11,8 +11,6 @@ from assay.report.page import html_page
 from assay.report.wording import cautions, facts, finding_text
 from assay.runs.catalog import StoredRun
 
-_ASSETS = ("report.css", "overview.js", "history.js", "grid.js", "case.js", "report.js")
-
 
 def report_data(run: StoredRun, *, reveal: bool = False, store_option: str = "") -> dict[str, Any]:
     """`store_option` ends the commands that the page suggests."""
@@ -48,4 +46,4 @@ def report_data(run: StoredRun, *, reveal: bool = False, store_option: str = "")
 
 
 def report_page(data: dict[str, Any]) -> str:
-    return html_page(f"{data['eval']}: {data['headline']}", data, _ASSETS)
+    return html_page(f"{data['eval']}: {data['headline']}", data)

@@ -9,12 +9,13 @@ from typing import Any
 
 import orjson
 
-_SHARED = ("page.css", "dom.js", "charts.js")
+_STYLES = ("page.css", "report.css")
+# In order: they share one scope, which has `data`.
+_SCRIPTS = ("dom.js", "charts.js", "overview.js", "history.js", "grid.js", "case.js", "report.js")
 
 
-def html_page(title: str, data: Any, assets: Sequence[str]) -> str:
-    """`assets` names further styles and scripts in report/assets. The scripts share a scope that has `data`."""
-    style, script = (_joined([name for name in (*_SHARED, *assets) if name.endswith(kind)]) for kind in ("css", "js"))
+def html_page(title: str, data: Any) -> str:
+    style, script = _joined(_STYLES), _joined(_SCRIPTS)
     policy = (
         f"default-src 'none'; style-src {_hash(style)}; script-src {_hash(script)}; img-src data:; "
         "base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'"
@@ -40,7 +41,7 @@ def html_page(title: str, data: Any, assets: Sequence[str]) -> str:
 """
 
 
-def _joined(names: list[str]) -> str:
+def _joined(names: Sequence[str]) -> str:
     return "\n".join((files("assay.report") / "assets" / name).read_text(encoding="utf-8") for name in names)
 
 

@@ -9,9 +9,9 @@ import polars as pl
 
 from assay.calibration.calibration import FEWEST_OF_A_CLASS
 from assay.calibration.gathering import gather_labels
-from assay.calibration.labels import Labelled, consensus
+from assay.calibration.labels import TRIAL_COLUMNS, Labelled, consensus
 from assay.errors import InputError
-from assay.review.review import ANSWER, Item, Review
+from assay.review.review import Item, Review
 from assay.store.tables import SCORES
 
 Pick = Literal["random", "needed"]
@@ -34,14 +34,14 @@ def pick_answers(review: Review, pick: Pick | None, count: int, *, reveal: bool)
 
 def _candidates(review: Review, *, reveal: bool) -> pl.DataFrame:
     status = pl.col("status")
-    scores = review.run.read(SCORES, [*ANSWER, "status"], where=pl.col("judged"))
-    facts = scores.group_by(ANSWER).agg(
+    scores = review.run.read(SCORES, [*TRIAL_COLUMNS, "status"], where=pl.col("judged"))
+    facts = scores.group_by(TRIAL_COLUMNS).agg(
         reaches_judge=status.is_in(["pass", "fail", "error"]).any(),
         is_judged=status.is_in(["pass", "fail"]).any(),
         looks_bad=status.is_in(["fail", "skipped"]).any(),
     )
     answers = review.answers.filter(status != "error", pl.lit(reveal) | (pl.col("split") == "dev"))
-    return answers.join(facts, on=ANSWER, maintain_order="left")
+    return answers.join(facts, on=TRIAL_COLUMNS, maintain_order="left")
 
 
 def _distinct(items: Iterable[Item]) -> Iterator[Item]:
@@ -57,8 +57,8 @@ def _needed(review: Review, answers: pl.DataFrame, count: int) -> list[Item]:
     labelled = gather_labels(review.file, review.run.store, review.run.case_set, review.criteria)
     is_for_people = review.run.plan.trust.state == "people"
     is_guided = not is_for_people and answers["is_judged"].any()
-    own = review.labels_by(review.by).filter(pl.col("sampling") != "random").unique(ANSWER, maintain_order=True)
-    begun = own.select(ANSWER).join(answers, on=ANSWER, maintain_order="left")
+    own = review.labels_by(review.by).filter(pl.col("sampling") != "random").unique(TRIAL_COLUMNS, maintain_order=True)
+    begun = own.select(TRIAL_COLUMNS).join(answers, on=TRIAL_COLUMNS, maintain_order="left")
     ranked = answers.filter("reaches_judge") if is_for_people else _for_calibration(review, answers, labelled)
     earlier, others = (review.items(rows, "by_verdict" if is_guided else "needed") for rows in (begun, ranked))
 

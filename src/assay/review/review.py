@@ -15,7 +15,7 @@ from assay.answers import Answer
 from assay.calibration.corrected import lineage
 from assay.calibration.exam import criteria_of
 from assay.calibration.gathering import needs_label
-from assay.calibration.labels import Sampling, answer_key, content_columns
+from assay.calibration.labels import TRIAL_COLUMNS, Sampling, answer_key, content_columns
 from assay.cases.case import Case
 from assay.config.eval import Eval
 from assay.config.loading import EvalFile
@@ -32,7 +32,6 @@ from assay.sources import Sources
 from assay.store.label_tables import LABELS
 from assay.store.tables import ANSWERS
 
-ANSWER = ["system", "case_id", "trial"]
 _BATCH = 500
 # A checklist's numbered items only repeat, for the judge, what a person has in front of them.
 _CHECKLIST_TAG = re.compile(r"[a-z]+s_[0-9a-f]{4}")
@@ -79,7 +78,7 @@ class Review:
     @cached_property
     def answers(self) -> pl.DataFrame:
         """Without their text. The order is the same each time, and after a resume, so a sample can be gone on with."""
-        rows = self.run.read(ANSWERS, [*ANSWER, "split", "status"]).sort(ANSWER)
+        rows = self.run.read(ANSWERS, [*TRIAL_COLUMNS, "split", "status"]).sort(TRIAL_COLUMNS)
         order = np.random.default_rng(int(digest(self._lineage[-1]), 16)).permutation(rows.height)
         return rows[order].with_row_index("position")
 
@@ -87,7 +86,9 @@ class Review:
         """For rows of `answers`, in their order. Text is read only as far as the caller goes."""
         for batch in chosen.iter_slices(_BATCH):
             texts = self.run.read(ANSWERS, where=pl.col("case_id").is_in(batch["case_id"].to_list()))
-            for row in batch.select("position", *ANSWER).join(texts, on=ANSWER, maintain_order="left").to_dicts():
+            for row in (
+                batch.select("position", *TRIAL_COLUMNS).join(texts, on=TRIAL_COLUMNS, maintain_order="left").to_dicts()
+            ):
                 case, answer = self.run.case_set.by_id[row["case_id"]], answer_from_row(row)
                 asked = {name: each for name, each in self.criteria.items() if needs_label(each, case, answer)}
                 if asked:

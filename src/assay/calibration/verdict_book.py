@@ -30,7 +30,7 @@ class _Travelling(Record):
     verdicts: dict[str, dict[str, Status]]
 
 
-class Ledger:
+class VerdictBook:
     def __init__(self, exam: Exam) -> None:
         self._exam, self._eval = exam, exam.file.eval.name
         self._path = exam.file.beside(exam.suffix)
