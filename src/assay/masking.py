@@ -3,6 +3,7 @@
 A masked secret keeps its name, so that a resumed run can check the answer as it really was.
 """
 
+import json
 import os
 import re
 
@@ -16,6 +17,9 @@ _marks: dict[str, str] = {}
 
 def register(name: str, value: str) -> None:
     if len(value) >= SHORTEST_SECRET and value not in _marks:
+        # Journals and some columns are masked as JSON, where a quote, a backslash or a line end is spelt otherwise.
+        if (in_json := json.dumps(value, ensure_ascii=False)[1:-1]) != value:
+            _marks[in_json] = f"[secret:{name}, as JSON]"
         _marks[value] = f"[secret:{name}]"
 
 

@@ -6,7 +6,7 @@ from typing import Any, NoReturn
 from jinja2 import FunctionLoader, StrictUndefined, TemplateSyntaxError, meta, pass_context
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
-from assay.cases.case import Case
+from assay.cases.case import CASE_FIELDS, Case
 from assay.errors import InputError
 from assay.files.rows import column_key
 from assay.masking import describe
@@ -70,6 +70,7 @@ class Template:
             raise ValueError(
                 f'case "{case.id}" has no variable "{lacking}" (it has: {has}). '
                 f"Fill that column, or write {{{{ {lacking} | default('') }}}}."
+                + (" A system never gets this field of a case." if str(lacking) in CASE_FIELDS else "")
             ) from None
         except InputError:
             raise

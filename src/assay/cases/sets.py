@@ -12,6 +12,8 @@ from pydantic import ValidationError
 from assay.cases.case import CASE_FIELDS, Case, plain
 from assay.cases.columns import known_columns, match_columns
 from assay.errors import InputError, suggest
+from assay.files.cells import as_json
+from assay.files.row import filled_cells
 from assay.files.rows import Row, column_key, read_rows
 from assay.files.yaml_text import untyped
 from assay.hashing import digest
@@ -65,7 +67,7 @@ def read_set(location: str | list[dict[str, Any]], fields: Mapping[str, str | No
 
 
 def _inline_row(cells: dict[str, Any], number: int) -> Row:
-    filled = {name: untyped(value) for name, value in cells.items() if value not in (None, "")}
+    filled = filled_cells(cells, (as_json(untyped(value)) for value in cells.values()))
     return Row(cells=filled, place=f"cases, item {number}", spot=f"item {number}")
 
 

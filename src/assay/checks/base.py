@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from assay.answers import Answer, message_text
 from assay.cases.case import Case
@@ -47,6 +47,14 @@ class Comparison(Check):
     """Passes when the answer matches any one of the accepted values."""
 
     value: Texts | None = Field(None, min_length=1, description="Defaults to the case's `expected`.")
+
+    @field_validator("value", mode="before")
+    @classmethod
+    def _is_not_left_empty(cls, value: Any) -> Any:
+        # YAML reads `value: #secret` as nothing, and the check would then look for `expected`.
+        if value is None:
+            raise ValueError("it is empty. Put quotes around text that starts with #, or remove it to use `expected`.")
+        return value
 
     def accepted(self, case: Case) -> list[Any]:
         return self.value or case.accepted

@@ -6,7 +6,7 @@ import click
 
 from assay.cases.holdout import EVERY_EVAL, record_reveal
 from assay.cli.output import Output, reveal_option, with_output
-from assay.files.cells import as_text
+from assay.files.cells import as_json, as_text
 from assay.masking import excerpt
 from assay.report.lines import Cell, badge, counted, table
 
@@ -105,9 +105,12 @@ def sql(output: Output, query: str, reveal: bool) -> None:
         ["NULL" if value is None else excerpt(_text(value)) for value in row] for row in found.head(MOST_ROWS).rows()
     ]
     cut = f", the first {MOST_ROWS} shown; --json gives all" if found.height > MOST_ROWS else ""
-    document = {"columns": found.columns, "rows": found.to_dicts()} if output.is_json else None
+    # A sum of whole numbers is a decimal, which would otherwise be written as text.
+    document = {"columns": found.columns, "rows": as_json(found.to_dicts())} if output.is_json else None
     output.result(document, [*table([found.columns, *cells]), f"({counted(found.height, 'row')}{cut})"])
 
 
 def _text(value: object) -> str:
-    return as_text(value) if isinstance(value, bool) else f"{value:.6g}" if isinstance(value, float) else str(value)
+    if isinstance(value, float):
+        return f"{value:.2f}" if 10_000 <= abs(value) < 1e15 else f"{value:.6g}"
+    return as_text(as_json(value)) if isinstance(value, bool | list | dict) else str(value)

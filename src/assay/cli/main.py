@@ -100,8 +100,8 @@ def _exit_code() -> int:
         return 141
     except AssayError as error:
         return _complain(str(error), error, error.exit_code)
-    except (Exception, SystemExit) as error:
-        # Python's own exit code for a crash is 1, which CI would read as a verdict.
+    except BaseException as error:
+        # Python's own exit code for a crash is 1, which CI would read as a verdict. A Rust panic is no `Exception`.
         from assay.masking import describe
 
         if os.environ.get("ASSAY_DEBUG"):

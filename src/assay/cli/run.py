@@ -45,6 +45,8 @@ def run(
     if dry_run:
         return _dry_run(output, _request(output, eval_path, options))
     for path in filter(None, (junit, markdown)):
+        if path.resolve() == Path(eval_path).resolve():
+            raise click.UsageError(f"{path} is the eval, and would be overwritten. Give the report another name.")
         _clear(path)
     stored = run_through_flow(output, eval_path, options)
     from assay.report.terminal import summary_lines

@@ -11,6 +11,7 @@ from assay.files.yaml_text import Plain
 KeyPath = tuple[str | int, ...]
 
 _VARIABLE = re.compile(r"\$(\$?)\{([A-Za-z_]\w*)\}")
+_SHELL_FORM = re.compile(r"(?<!\$)\$\{([A-Z_][A-Z\d_]*)(:[-=?+]|-)[^}]*\}")
 _PASSWORD_IN_URL = re.compile(r"^\w+://[^/\s:@]*:([^/\s@]+)@")
 WITHHELD = "[secret]"
 
@@ -19,6 +20,8 @@ WITHHELD = "[secret]"
 class Expansion:
     written: dict[KeyPath, str] = field(default_factory=dict)
     unset: dict[KeyPath, str] = field(default_factory=dict)
+    # Such as ${VAR:-default}, which would otherwise pass for text.
+    shell_forms: dict[KeyPath, str] = field(default_factory=dict)
 
     def expand(self, data: Any, path: KeyPath = ()) -> Any:
         """An unset variable stays as written: it is an error only for the command that needs that part."""
@@ -45,6 +48,8 @@ class Expansion:
                 masking.register(name, os.environ[name])
             return os.environ[name]
 
+        if shell_form := _SHELL_FORM.search(text):
+            self.shell_forms[path] = shell_form[1]
         expanded, count = _VARIABLE.subn(value_of, text)
         password = _PASSWORD_IN_URL.match(expanded)
         if password:

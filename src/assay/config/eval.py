@@ -1,6 +1,7 @@
 """The eval file's shape."""
 
 from functools import cached_property
+from pathlib import PurePath
 from typing import Any, Self
 
 from pydantic import Field, field_validator, model_validator
@@ -37,6 +38,11 @@ class Eval(Config):
     @cached_property
     def scorers(self) -> dict[str, Scorer]:
         return {**self.checks, **(self.judge.all_criteria if self.judge else {})}
+
+    @field_validator("cases", mode="before")
+    @classmethod
+    def _path_is_text(cls, cases: Any) -> Any:
+        return str(cases) if isinstance(cases, PurePath) else cases
 
     @field_validator("fields")
     @classmethod

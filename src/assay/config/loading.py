@@ -77,8 +77,17 @@ class EvalFile:
             data["systems"] = data.get("systems", {}) | made
         if self.path:
             data.setdefault("name", self.path.stem)
+        data = self.expansion.expand(data)
+        for path, name in self.expansion.shell_forms.items():
+            raise self.problem(
+                path, f"a variable takes no default. Write ${{{name}}} and set it, or $${{ for the text."
+            )
+        for path, name in self.expansion.unset.items():
+            # No command can do without these.
+            if path[0] in ("name", "fields", "expectations"):
+                raise self.problem(path, _unset(name))
         try:
-            self.eval = Eval.model_validate(self.expansion.expand(data))
+            self.eval = Eval.model_validate(data)
         except ValidationError as invalid:
             raise InputError("\n".join(dict.fromkeys(map(self._explain, invalid.errors()[:5])))) from None
 
@@ -86,6 +95,8 @@ class EvalFile:
         path = error["loc"][:1] if error["loc"][:1] == ("cases",) else error["loc"]
         if path in self.expansion.unset:
             return str(self.problem(path, _unset(self.expansion.unset[path])))
+        if path == ("cases",) and error["type"] != "missing":
+            return str(self.problem(path, "it must be a file's name, or a list of mappings that each have an input."))
         context = error.get("ctx", {})
         if error["type"] == "at_key":
             return str(self.problem((*path, context["key"]), context["message"]))

@@ -1,10 +1,10 @@
 """The `gate` section of the eval file."""
 
-from typing import Self
+from typing import Any, Self
 
 from pydantic import Field, model_validator
 
-from assay.config.base import Amount, Config
+from assay.config.base import Amount, Config, problem_at
 
 
 class Limits(Config):
@@ -17,6 +17,16 @@ class Limits(Config):
     @property
     def is_empty(self) -> bool:
         return all(limit is None for limit in (self.min, self.max, self.max_drop, self.max_ratio))
+
+    @model_validator(mode="before")
+    @classmethod
+    def _limits_are_named_and_filled(cls, data: Any) -> Any:
+        if isinstance(data, str | int | float):
+            raise ValueError(f"say which limit it is, as in {{min: {data}}} or {{max: {data}}}.")
+        for key, value in data.items() if isinstance(data, dict) else ():
+            if value is None and key in cls.model_fields:
+                raise problem_at(key, "it is empty. Fill it in, or remove it.")
+        return data
 
     @model_validator(mode="after")
     def _can_be_met(self) -> Self:

@@ -1,8 +1,10 @@
 """A cell's value in the shape that its column needs, whichever format it came from."""
 
 import json
+import math
 import re
 from contextlib import suppress
+from datetime import date, time, timedelta
 from decimal import Decimal
 from typing import Any
 
@@ -53,3 +55,26 @@ def as_list(value: Any) -> list[str]:
 def as_bool(value: Any) -> bool | None:
     """Yes or no as it is typed in English, German or Danish. None where it is neither."""
     return _BOOLEANS.get(as_text(value).strip().lower())
+
+
+def as_json(value: Any) -> Any:
+    """A value from Parquet or from Python, in the types that JSON has."""
+    match value:
+        case None | str() | int():
+            return value
+        case float():
+            return value if math.isfinite(value) else None
+        case list() | tuple():
+            return [as_json(item) for item in value]
+        case dict():
+            return {str(key): as_json(item) for key, item in value.items()}
+        case Decimal():
+            return int(value) if value == value.to_integral_value() else float(value)
+        case date() | time():
+            return value.isoformat()
+        case timedelta():
+            return value.total_seconds()
+        case bytes():
+            return value.decode()
+    # NumPy's numbers and arrays.
+    return as_json(value.tolist()) if hasattr(value, "tolist") else str(value)

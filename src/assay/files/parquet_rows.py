@@ -1,15 +1,13 @@
 """Rows of a Parquet file, a batch at a time."""
 
-import math
 from collections.abc import Iterator
-from datetime import date, time, timedelta
-from decimal import Decimal
 from typing import Any, BinaryIO
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from assay.errors import InputError
+from assay.files.cells import as_json
 from assay.files.row import Row, check_cell_sizes, column_names, filled_cells
 
 _BATCH_ROWS = 256
@@ -40,25 +38,4 @@ def _values(column: Any) -> list[Any]:
     if pa.types.is_float32(column.type):
         # By way of text, 0.1 stays 0.1 instead of becoming 0.10000000149.
         column = column.cast(pa.string()).cast(pa.float64())
-    return [_as_json(value) for value in column.to_pylist(maps_as_pydicts="strict")]
-
-
-def _as_json(value: Any) -> Any:
-    match value:
-        case None | str() | int():
-            return value
-        case float():
-            return value if math.isfinite(value) else None
-        case list():
-            return [_as_json(item) for item in value]
-        case dict():
-            return {str(key): _as_json(item) for key, item in value.items()}
-        case Decimal():
-            return int(value) if value == value.to_integral_value() else float(value)
-        case date() | time():
-            return value.isoformat()
-        case timedelta():
-            return value.total_seconds()
-        case bytes():
-            return value.decode()
-    return str(value)
+    return [as_json(value) for value in column.to_pylist(maps_as_pydicts="strict")]

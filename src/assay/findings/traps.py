@@ -51,6 +51,7 @@ def served_model_changed(run: Run, record: RunRecord, summary: Summary) -> Itera
 
 def everything_passes(run: Run, record: RunRecord, summary: Summary) -> Iterator[Finding]:
     rates = [system.metrics["pass_rate"] for system in summary.systems.values()]
+    rates += [system.slices[HOLDOUT]["pass_rate"] for system in summary.systems.values() if HOLDOUT in system.slices]
     if not (summary.partial or summary.stopped_early) and all(rate.value == 1 and not rate.missing for rate in rates):
         message = "every case passes (100%), so this set can't show an improvement. Add harder cases."
         yield Finding(kind="saturated", message=message)

@@ -1,14 +1,15 @@
 """Against the baseline: a significant drop, or an old fault that is back."""
 
 from collections.abc import Iterator
+from itertools import product
 
 import polars as pl
 
 from assay.compare.paired import SIGNIFICANCE, drop_p
 from assay.compare.side import Side
 from assay.errors import listed
-from assay.gate.standing import Standing, decide
-from assay.metrics.names import is_rate, percent
+from assay.gate.standing import Standing, decide, named
+from assay.metrics.names import ALL, HOLDOUT, is_rate, percent
 from assay.metrics.tallies import Tallies
 from assay.runs.record import RunRecord
 from assay.runs.run import Run, Shard
@@ -28,26 +29,30 @@ def regression_rulings(standing: Standing) -> Iterator[Ruling]:
 
 
 def _significant_drops(standing: Standing) -> Iterator[Ruling]:
-    """Of `pass_rate` and each gated rate, with Holm's correction for testing several."""
+    """Of `pass_rate` and each gated rate, on dev and holdout cases apart, with Holm's correction."""
     gated = [metric for metric in standing.run.eval.gate if is_rate(metric) and not standing.lower_is_better(metric)]
-    pairs = {metric: standing.against_baseline(metric) for metric in dict.fromkeys(["pass_rate", *gated])}
-    pairs = {metric: rows for metric, rows in pairs.items() if rows.height}
-    if not pairs:
+    tests = product([ALL, HOLDOUT] if standing.compares_holdout else [ALL], dict.fromkeys(["pass_rate", *gated]))
+    pairs = {
+        (metric, where): rows for where, metric in tests if (rows := standing.against_baseline(metric, where)).height
+    }
+    only_measures = all(scorer.role == "measure" for scorer in standing.run.scorers.values())
+    if not pairs and (gated or not only_measures):
         reason = "no case has a result both here and in the baseline"
         yield Ruling(rule="regression", metric="pass_rate", verdict="incomplete", reason=reason)
     worst, best = (
         holm([drop_p((rows[column] - rows["before"]).to_numpy()) for rows in pairs.values()])
         for column in ("least", "most")
     )
-    for (metric, rows), p_worst, p_best in zip(pairs.items(), worst, best, strict=True):
+    for ((metric, where), rows), p_worst, p_best in zip(pairs.items(), worst, best, strict=True):
         verdict = decide(surely_holds=p_worst >= SIGNIFICANCE, may_hold=p_best >= SIGNIFICANCE)
         before, now = rows.select(pl.col("before").mean(), pl.col("most").mean()).row(0)
+        name = named(metric, where)
         reason = {
-            "pass": f"{metric} is not significantly below the baseline",
-            "fail": f"{metric} fell from {percent(before)} to {percent(now)} against the baseline (p = {p_best:.2g})",
-            "incomplete": f"{rows['counted'].sum():,} missing results could hide a drop in {metric}",
+            "pass": f"{name} is not significantly below the baseline",
+            "fail": f"{name} fell from {percent(before)} to {percent(now)} against the baseline (p = {p_best:.2g})",
+            "incomplete": f"{rows['counted'].sum():,} missing results could hide a drop in {name}",
         }[verdict]
-        yield Ruling(rule="regression", metric=metric, verdict=verdict, needs="no drop", reason=reason)
+        yield Ruling(rule="regression", metric=metric, slice=where, verdict=verdict, needs="no drop", reason=reason)
 
 
 def _once_fixed(record: RunRecord, baseline: Side) -> pl.DataFrame:

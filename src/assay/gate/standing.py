@@ -32,6 +32,13 @@ class Standing:
         assert self.baseline
         return unchanged_cases(self.baseline, self.side)
 
+    @cached_property
+    def compares_holdout(self) -> bool:
+        """Both this run and the baseline ran it."""
+        if not (self.baseline and self.run.plan.holdout):
+            return False
+        return not self.baseline.tallies.of("pass_rate", self.record.cases_in(HOLDOUT)).is_empty()
+
     def bounds(self, metric: str, cases: pl.DataFrame | None) -> pl.DataFrame:
         return bounded(metric, self.side.tallies.of(metric, cases), self.run.eval.allow_errors)
 

@@ -28,6 +28,7 @@ def threshold_rulings(standing: Standing) -> Iterator[Ruling]:
             yield from _relative(standing, metric, ALL, threshold)
         if "holdout" in splits:
             yield from _absolute(standing, metric, HOLDOUT, threshold)
+            yield from _relative(standing, metric, HOLDOUT, threshold)
         for tag, limits in threshold.tags.items():
             rulings = [
                 *_absolute(standing, metric, f"tag:{tag}", limits),
@@ -133,8 +134,9 @@ def _relative(standing: Standing, metric: str, slice_name: str, limits: Limits) 
             continue
         needs = f"drop ≤ {written(metric, limit, 4)}" if rule == "max_drop" else f"≤ {limit:g}× baseline"
         ruling = {"rule": rule, "metric": metric, "slice": slice_name, "needs": needs}
-        if not standing.baseline:
-            yield Ruling(**ruling, verdict="untested", reason=f"{rule} on {name} waits for a baseline")
+        if not (standing.compares_holdout if slice_name == HOLDOUT else standing.baseline):
+            which = " that ran it" if slice_name == HOLDOUT else ""
+            yield Ruling(**ruling, verdict="untested", reason=f"{rule} on {name} waits for a baseline{which}")
             continue
         before, least, most = _paired_extremes(standing, metric, slice_name, limits.confidence)
         if before is None:

@@ -8,7 +8,7 @@ from assay.gate.regression import regression_rulings
 from assay.gate.standing import Standing, decide
 from assay.gate.thresholds import threshold_rulings
 from assay.metrics.bounds import excused
-from assay.metrics.names import is_rate
+from assay.metrics.names import HOLDOUT, is_rate
 from assay.runs.summary import Ruling, Verdict
 
 _RANKS: tuple[Verdict, ...] = ("fail", "incomplete", "pass", "ungated")
@@ -25,16 +25,21 @@ def rulings_on(standing: Standing) -> list[Ruling]:
     if trust.state == "refused":
         rulings.insert(0, Ruling(rule="judge", metric="judge", verdict="incomplete", reason=trust.reason))
     # A boundary or a limit on cost says nothing of answers that were never scored.
-    is_bounded = any(is_rate(ruling.metric) and ruling.verdict != "untested" for ruling in rulings)
-    if not is_bounded and (lacking := unexcused(standing)):
+    bounded = {ruling.slice for ruling in rulings if is_rate(ruling.metric) and ruling.verdict != "untested"}
+    lacking = 0 if bounded else unexcused(standing)
+    # Nor does a ruling on the dev cases say anything of the holdout.
+    if bounded and HOLDOUT not in bounded and standing.run.plan.holdout:
+        lacking = unexcused(standing, standing.record.cases_in(HOLDOUT))
+    if lacking:
         reason = f"{lacking:,} result{' is' if lacking == 1 else 's are'} missing"
         rulings.append(Ruling(rule="complete", metric="pass_rate", verdict="incomplete", reason=reason))
     return rulings
 
 
-def unexcused(standing: Standing) -> int:
+def unexcused(standing: Standing, cases: pl.DataFrame | None = None) -> int:
     """The missing results of the metric that lacks most, or 0 where `allow_errors` covers them."""
     rows = standing.side.tallies.measured.filter(pl.col("metric").is_in(["pass_rate", *standing.run.scorers]))
+    rows = rows if cases is None else rows.join(cases, on="case_id", how="semi")
     sums = rows.group_by("metric").agg(pl.col("scored").sum(), pl.col("missing").sum())
     allow = standing.run.eval.allow_errors
     return max((m for _, scored, m in sums.iter_rows() if m > excused(scored + m, allow)), default=0)
@@ -66,6 +71,8 @@ def _boundaries(standing: Standing) -> Iterator[Ruling]:
 def verdict_of(rulings: list[Ruling]) -> tuple[Verdict, str]:
     verdict = worst_of(ruling.verdict for ruling in rulings)
     deciding = [ruling for ruling in rulings if ruling.verdict == verdict]
+    if not deciding and rulings:
+        return verdict, "none of its thresholds could be tested"
     if not deciding:
         return verdict, "there is no threshold, boundary or baseline to hold it to"
     # A pass is best explained by a figure; a fail by the gravest ruling, which comes first.

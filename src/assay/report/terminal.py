@@ -120,6 +120,8 @@ def _trouble(name: str, system: SystemSummary, full: bool) -> list[Text]:
     lines, prefix = [], f"{name}: " if name else ""
     for cause in system.causes if full else system.causes[:2]:
         lines.append(line((f"{prefix}{cause.count:,} missing: ", "yellow"), cause.message))
+    if not full and len(system.causes) > 2:
+        lines.append(line((f"{prefix}(more are missing for other reasons; `assay show` lists them)", "dim")))
     if comparison := system.comparison:
         is_open = comparison.verdict == "inconclusive" and bool(comparison.broke or comparison.fixed)
         lines.append(line(prefix + movement(comparison), f"; {sensitivity(comparison)}" if is_open else ""))

@@ -46,6 +46,8 @@ def points(delta: float | None) -> str:
 
 def movement(comparison: Comparison) -> str:
     """As in `8 broke, 1 fixed (p = 0.04); 6 of the 8 are tagged refunds`."""
+    if not comparison.n:
+        return "no case has a pass or fail on both sides"
     broke, fixed = len(comparison.broke), len(comparison.fixed)
     text = f"{broke:,} broke, {fixed:,} fixed (p = {comparison.p:.2g})" if broke or fixed else "no case moved"
     if comparison.broke_mostly:
@@ -58,7 +60,7 @@ def movement(comparison: Comparison) -> str:
 
 def sensitivity(comparison: Comparison) -> str:
     if comparison.smallest_visible is None:
-        return f"{counted(comparison.n, 'case')} are too few to show any change"
+        return f"{counted(comparison.n, 'case')} {'is' if comparison.n == 1 else 'are'} too few to show any change"
     return f"this set can show a change of about {percent(comparison.smallest_visible, 0)[:-1]} points or more"
 
 

@@ -18,9 +18,11 @@ class RunRequest(BaseModel):
     tags: list[str] = Field([], description="Only the cases with one of these tags.")
     holdout: bool = False
     amend: str | None = Field(None, description="Why cases that the baseline froze were changed.")
-    resume: str | None = Field(None, description=f"A run to finish, or `{LATEST}`.")
-    rescore: str | None = Field(None, description="A run whose answers are scored anew.")
-    baseline: str | None = Field(None, description="A run to compare with, in place of the pinned baseline.")
+    resume: str | None = Field(None, min_length=1, description=f"A run to finish, or `{LATEST}`.")
+    rescore: str | None = Field(None, min_length=1, description="A run whose answers are scored anew.")
+    baseline: str | None = Field(
+        None, min_length=1, description="A run to compare with, in place of the pinned baseline."
+    )
     no_baseline: bool = False
     budget: float | None = Field(None, gt=0, description="USD.")
     stop_early: bool = False
@@ -34,4 +36,6 @@ def checked_request(**options: Any) -> RunRequest:
         return RunRequest(**options)
     except ValidationError as invalid:
         error = invalid.errors()[0]
+        if error["type"] == "string_too_short":
+            raise InputError(f"--{error['loc'][0]} is empty. Name a run, or leave the option out.") from None
         raise InputError(f"{error['loc'][0]}: {error['msg'].replace('Input', 'it')}, not {error['input']!r}.") from None

@@ -91,6 +91,8 @@ def _parts(plan: Plan) -> dict[str, str]:
 
 
 def require_same_inputs(source: StoredRun, cases: Sequence[Case]) -> None:
+    if source.summary.stopped_early:
+        raise InputError(f"Run {source.plan.run_id} stopped early, so it lacks answers. Rescore a full run.")
     answered = set(source.read(ANSWERS, ["case_id"], next(iter(source.plan.systems)))["case_id"])
     before = source.case_set.by_id
     if changed := [case.id for case in cases if case.id not in answered or before[case.id].asked() != case.asked()]:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 
 import polars as pl
 
+from assay.answers import Answer
 from assay.runs.catalog import StoredRun, clear_work, plan_key, published
 from assay.runs.publishing import is_sealed
 from assay.runs.rows import WORTH_KEEPING, Entry, entries_from_rows
@@ -53,7 +54,13 @@ def _reused(run: Run, source: StoredRun, name: str) -> Iterator[Entry]:
         # It was paid for in the earlier run.
         answers = answers.with_columns(judge_cost=pl.lit(None))
         yield from entries_from_rows(answers, scores.join(answers.select("case_id"), on="case_id", how="semi"))
-    if not run.plan.is_rescore:
+    if run.plan.is_rescore:
+        # Nothing is asked again, so an error keeps its cause.
+        where = f"in run {source.plan.run_id}: " if run.request.rescore else ""
+        errors = source.read(ANSWERS, ["case_id", "trial", "error"], name, pl.col("status") == "error")
+        for case_id, trial, error in errors.iter_rows():
+            yield {"case_id": case_id, "trial": trial, "answer": Answer.failed(where + error)}
+    else:
         # Errors are not carried over, and a recorded one has no other way back in.
         yield from (entry for entry in _recorded(run, name) if entry["answer"].status == "error")
 

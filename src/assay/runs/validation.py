@@ -61,14 +61,21 @@ def _threshold_fits(run: Run, metric: str) -> None:
     if dot and scorer in run.scorers:
         parts = run.scorers[scorer].metric_names()
         known += [f"{scorer}.{name}" for name in ([part] if parts is None else parts)]
+    # With one trial no case is unstable, so that threshold could never fail.
+    if (metric not in known and OVER_REPEATS.fullmatch(metric)) or (metric == "unstable" and fewest_trials == 1):
+        raise ValueError("it needs more repeats. Raise `repeats`, or remove the threshold.")
     if metric not in known:
-        is_repeats = OVER_REPEATS.fullmatch(metric)
-        raise ValueError(
-            "it needs more repeats." if is_repeats else f"there is no such metric. {suggest(metric, known)}"
-        )
+        raise ValueError(f"there is no such metric. {suggest(metric, known)}")
+    if metric == "violations" and all(scorer.role != "boundary" for scorer in run.scorers.values()):
+        raise ValueError("no check or criterion is a boundary, so it could not fail. Give one `role: boundary`.")
     threshold = run.eval.gate[metric]
     threshold.tags = {run.case_set.tag(tag): limits for tag, limits in threshold.tags.items()}
+    for tag in threshold.tags:
+        if not any(case.split == "dev" and tag in case.tags for case in run.case_set.cases):
+            raise ValueError(f'only holdout cases are tagged "{tag}", and they count in no tag. Remove that threshold.')
     for limits in (threshold, *threshold.tags.values()):
+        if metric in ("pass_rate", "pass_all", "pass_any") and limits.max_ratio is not None and limits.max_ratio < 1:
+            raise ValueError("max_ratio is a ceiling, so only a worse run would meet it. Use max_drop to limit a fall.")
         for limit in (limits.min, limits.max, limits.max_drop):
             if limit is not None and is_rate(metric) and not 0 <= limit <= 1:
                 raise ValueError(f"a rate runs from 0 to 1. Write {limit:g} as {limit / 100:g} or {limit:g}%.")

@@ -20,7 +20,8 @@ LARGEST_FILE = 64_000_000
 class Objects:
     def __init__(self, uri: str) -> None:
         scheme = uri.partition("://")[0] if "://" in uri else "file"
-        if scheme not in ("file", "s3"):
+        # fsspec would read `a::b` as a chain of file systems, and open `a`.
+        if scheme not in ("file", "s3") or "::" in uri or uri.rstrip("/") == "s3:":
             raise InputError(
                 f'The store "{uri}" is neither a folder nor s3://bucket/prefix. Give --store one of those.'
             )
@@ -28,6 +29,8 @@ class Objects:
         self.fs, root = fsspec.url_to_fs(uri, **({} if self.is_local else _S3_OPTIONS))
         self.root: str = root.rstrip("/")
         self.uri = self.root if self.is_local else f"s3://{self.root}"
+        if self.is_local and os.path.isfile(self.root):
+            raise InputError(f"The store {self.uri} is a file. Give --store a folder.")
         self._failing_since: float | None = None
 
     @property

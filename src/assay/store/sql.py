@@ -10,6 +10,9 @@ from assay.store.all_tables import ALL_TABLES
 from assay.store.schema import TEXT, Table
 from assay.store.store import Store
 
+# The types that polars or JSON has no place for.
+_TEXT_ONLY = re.compile(r"\b(INTERVAL|BLOB|BIT|UNION|VARIANT|BIGNUM|UUID|TIME WITH)\b")
+
 
 def query(store: Store, sql: str, *, reveal: bool = False) -> pl.DataFrame:
     """Each table is a view. Without `reveal`, the text of holdout cases and their answers is null in it."""
@@ -29,11 +32,26 @@ def query(store: Store, sql: str, *, reveal: bool = False) -> pl.DataFrame:
         for name, table in ALL_TABLES.items():
             if name in words or words & {"tables", "information_schema"}:
                 _add_view(connection, store, table, reveal)
-        return pl.DataFrame(connection.sql(sql))
+        return _frame(connection, sql)
     except duckdb.CatalogException as error:
-        raise InputError(f"{str(error).splitlines()[0]} The tables are {listed(ALL_TABLES, 40)}.") from None
+        cause = str(error).splitlines()[0]
+        tables = f" The tables are {listed(ALL_TABLES, 40)}." if "Table with name" in cause else ""
+        raise InputError(f"The query failed: {cause}{tables}") from None
     except duckdb.Error as error:
         raise InputError(f"The query failed: {error}") from None
+
+
+def _frame(connection: duckdb.DuckDBPyConnection, sql: str) -> pl.DataFrame:
+    rows = connection.sql(sql)
+    assert rows is not None
+    if len(set(rows.columns)) < len(rows.columns):
+        # A view numbers repeated names, as after a join.
+        rows.create_view("result")
+        rows = connection.view("result")
+    if any(as_text := [bool(_TEXT_ONLY.search(str(kind))) for kind in rows.types]):
+        columns = [duckdb.SQLExpression(f"#{n}" + "::VARCHAR" * cast) for n, cast in enumerate(as_text, 1)]
+        rows = rows.project(*(column.alias(name) for column, name in zip(columns, rows.columns, strict=True)))
+    return pl.DataFrame(rows)
 
 
 def _add_view(connection: duckdb.DuckDBPyConnection, store: Store, table: Table, reveal: bool) -> None:
