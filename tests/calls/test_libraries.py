@@ -137,3 +137,23 @@ def test_signed_thinking_goes_back_with_the_tools_result(endpoint, route):
 
     using(config, two_rounds)
     assert "c2lnbmVk" in json.dumps(endpoint.calls[1].body) and "c2lnbmVk" not in json.dumps(later)
+
+
+@pytest.mark.parametrize("route", ["openai", "gemini"])
+def test_an_empty_key_variable_is_named_and_stops_the_calls(endpoint, monkeypatch, route):
+    monkeypatch.setenv(f"{route.upper()}_API_KEY", "")
+    config = ModelConfig(**keys(endpoint, route) | {"api_key": None})
+    assert "has no key" in using(config, lambda network: ModelClient("s", config, network).ask(ASKED)).error
+
+
+@pytest.mark.parametrize(
+    ("route", "message"),
+    [("anthropic", "This model does not support output format."), ("gemini", "JSON mode is not enabled.")],
+)
+def test_a_judge_that_refuses_the_schema_is_asked_without(endpoint, route, message):
+    parts = [{"type": "text", "text": '{"polite": {}}'}]
+    reply = anthropic(parts) if route == "anthropic" else gemini(parts)
+    endpoint.reply = lambda call: refusal(400, message) if "json_schema" in json.dumps(call.body) else reply
+    config, questions = JudgeConfig(**keys(endpoint, route)), {"polite": Question("Polite?", object_of({}))}
+    result = using(config, lambda network: Judge(config, network).consult({"answer": "Hi"}, questions))
+    assert (result.replies, len(endpoint.calls)) == ({"polite": {}}, 2)

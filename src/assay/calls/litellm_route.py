@@ -2,6 +2,7 @@
 
 import gc
 import logging
+import re
 import warnings
 from typing import Any
 
@@ -18,6 +19,8 @@ logging.getLogger("LiteLLM").setLevel(logging.CRITICAL)
 warnings.filterwarnings("ignore", message=".*TypedDict class .* `ReadOnly` qualifier")
 # Its import leaves millions of objects that every later collection would walk through.
 gc.freeze()
+
+_NO_KEY = re.compile(r"Missing (credentials|\w+ API key)", re.IGNORECASE)
 
 
 def require_access(model: str, options: dict[str, Any]) -> None:
@@ -58,6 +61,9 @@ async def send(request: dict[str, Any], signed: SignedThinking | None) -> Answer
         status = getattr(error, "status_code", None)
         if not isinstance(status, int):
             raise Fault("refused", describe(error)) from None
+        # An empty variable, such as a secret that CI withholds, passes LiteLLM's check and then comes as a 500.
+        if status == 500 and _NO_KEY.search(str(error)):
+            raise Fault("fatal", f"{request['model']} has no key. Check that its variable is not empty.") from None
         # LiteLLM makes up a 422 where Gemini's 200 holds an error or no JSON.
         if status == 422 and "Error converting to valid response block" in str(error):
             raise Fault("transient", describe(error)) from None

@@ -21,7 +21,9 @@ from assay.scoring import Score
 from assay.strict_json import read_json_text
 
 READING_TRIES = 3
-_REFUSES_SCHEMA = re.compile(r"(?is)HTTP (400|422|501).*(response.?format|schema|structured|grammar|tool.?choice)")
+_REFUSES_SCHEMA = re.compile(
+    r"(?is)HTTP (400|422|501).*((response|output).?format|json.?mode|schema|structured|grammar|tool.?choice)"
+)
 
 
 @dataclass(slots=True)
