@@ -7,7 +7,7 @@ from decimal import Decimal
 from functools import lru_cache
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field
 
 from assay.checks.structures import pair_up
 from assay.checks.text import comparable
@@ -38,10 +38,12 @@ class FieldRule(Config):
     type: FieldType | None = Field(None, description="Defaults to what the set's expected values are.")
     tolerance: Tolerance | None = Field(None, description="An amount or a percentage; for a date, days.")
 
-    @model_validator(mode="before")
-    @classmethod
-    def _a_word_is_the_type(cls, data: Any) -> Any:
-        return {"type": data} if isinstance(data, str) else data or {}
+
+def _a_word_is_the_type(data: Any) -> Any:
+    return {"type": data} if isinstance(data, str) else data or {}
+
+
+AnyFieldRule = Annotated[FieldRule, BeforeValidator(_a_word_is_the_type, json_schema_input_type=FieldRule | FieldType)]
 
 
 def type_of(values: Collection[Any], locale: str | None) -> FieldType:

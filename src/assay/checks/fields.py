@@ -8,7 +8,7 @@ from pydantic import Field
 from assay.answers import Answer
 from assay.cases.case import Case
 from assay.checks.base import Check
-from assay.checks.field_values import FieldRule, Tolerance, ValueComparer, read_value, type_of
+from assay.checks.field_values import AnyFieldRule, FieldRule, Tolerance, ValueComparer, read_value, type_of
 from assay.checks.structures import shown
 from assay.config.base import Share, Texts
 from assay.errors import listed, suggest
@@ -30,7 +30,7 @@ class Fields(Check):
     """The answer is a JSON object with the expected values. An abstention is neither right nor wrong."""
 
     type: Literal["fields"] = "fields"
-    fields: dict[str, FieldRule] = Field({}, description="A type or tolerance by field. Others are checked too.")
+    fields: dict[str, AnyFieldRule] = Field({}, description="A type or tolerance by field. Others are checked too.")
     ignore: Texts = Field([], description="Fields that are not checked.")
     tolerance: Tolerance = Field("0", description="For each number field without its own.")
     abstentions: Texts = Field(["unknown", "n/a", "unbekannt", "ukendt"], description="Values that mean null.")

@@ -124,7 +124,8 @@ def _trouble(name: str, system: SystemSummary, full: bool) -> list[Text]:
         lines.append(line((f"{prefix}(more are missing for other reasons; `assay show` lists them)", "dim")))
     if comparison := system.comparison:
         is_open = comparison.verdict == "inconclusive" and bool(comparison.broke or comparison.fixed)
-        lines.append(line(prefix + movement(comparison), f"; {sensitivity(comparison)}" if is_open else ""))
+        among = "dev cases: " if HOLDOUT in system.slices else ""
+        lines.append(line(prefix + among + movement(comparison), f"; {sensitivity(comparison)}" if is_open else ""))
         changes = [change.text for change in comparison.changes if change.kind != "served_model"]
         lines += [line(("since the baseline: ", "dim"), "; ".join(changes))] if changes else []
     if system.worst and not (comparison and comparison.broke):
