@@ -1,6 +1,7 @@
 """Table-level contracts, checked with Great Expectations. It takes seconds to import, so only this file does."""
 
 import logging
+import threading
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -29,9 +30,12 @@ def broken_expectations(
     import great_expectations as gx
     import pandas
     from great_expectations.data_context.types.base import ProgressBarsConfig
+    from tqdm import tqdm
 
     # It would announce a temporary folder each time.
     logging.getLogger("great_expectations.data_context.types.base").setLevel(logging.WARNING)
+    # Even a bar that is switched off makes a lock between processes, which Python 3.14 warns of at exit.
+    tqdm.set_lock(threading.RLock())
     context = gx.get_context(mode="ephemeral")
     context.variables.progress_bars = ProgressBarsConfig(globally=False)
     definition = context.data_sources.add_pandas("table").add_dataframe_asset("rows")

@@ -7,7 +7,9 @@ import json
 import os
 import re
 
-SECRET_NAME = re.compile(r"(?i)(^|[_-])(api_?key|key|token|secret|password|authorization|credentials?|cookie)$")
+SECRET_NAME = re.compile(
+    r"(?i)(^|[_-])((api_?key|key|token|secret|password|authorization|credentials?|cookie)$|bearer_token_)"
+)
 # Shorter values are placeholders such as `dummy`, and masking them would mangle ordinary words.
 SHORTEST_SECRET = 8
 SHORTEST_GUESSED_SECRET = 12

@@ -1,13 +1,22 @@
-"""Whole runs of a system that never changes, each held to the one before."""
+"""Simulations of a system that never changes, from rows to figures and through whole runs."""
 
 from itertools import count
 
 import numpy as np
+import polars as pl
 import pytest
 
+from assay.metrics.aggregation import figures_of
+from assay.metrics.tallies import tally
+from assay.store.tables import ANSWERS, SCORES
 from tests.support.scripted import run_scripted, scripted_cases
 
 RUNS, RUNS_PER_SET = 200, 10
+
+
+def draw_chances(size, draw):
+    """A pass rate of 0.8, with a correlation of 0.6 between a case's repeats."""
+    return np.random.default_rng([size, draw]).beta(0.8 * 2 / 3, 0.2 * 2 / 3, size)
 
 
 def unchanged_system(chances, seed):
@@ -23,20 +32,33 @@ def unchanged_system(chances, seed):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("size", [10, 30, 200])
-def test_an_unchanged_system_seldom_fails_and_its_intervals_cover(project, size):
+def test_an_unchanged_system_seldom_fails(project, size):
     cases = scripted_cases(size, kind=lambda n: "regression" if n % 5 == 0 else "typical")
-    verdicts, covered = [], []
+    verdicts = []
     for draw in range(RUNS // RUNS_PER_SET):
-        # A pass rate of 0.8, with a correlation of 0.6 between a case's repeats.
-        chances, baseline = np.random.default_rng([size, draw]).beta(0.8 * 2 / 3, 0.2 * 2 / 3, size), None
+        chances, baseline = draw_chances(size, draw), None
         for number in range(RUNS_PER_SET + 1):
             systems = unchanged_system(chances, [size, draw, number])
             result = run_scripted(project, "", cases=cases, systems=systems, repeats=3, options={"baseline": baseline})
             verdicts += [result.verdict] if baseline else []
             baseline = result.run_id
-            rate = result.summary.systems["s"].metrics["pass_rate"]
-            covered.append(rate.low <= 0.8 <= rate.high)
 
-    print(f"{size} cases: {verdicts.count('fail')} of {RUNS} failed; intervals covered {np.mean(covered):.1%}")
+    print(f"{size} cases: {verdicts.count('fail')} of {RUNS} failed")
     assert set(verdicts) <= {"pass", "fail"} and verdicts.count("fail") <= 0.05 * RUNS
-    assert np.mean(covered) >= 0.91
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("size", [10, 30, 300])
+def test_the_interval_covers_the_true_rate(size):
+    """Each draw is a set of its own: reruns of one set would all miss or cover together."""
+    ids, covered = [str(n) for n in range(size) for _ in range(3)], []
+    slices = pl.DataFrame({"case_id": ids[::3], "slice": "all"})
+    for draw in range(1000):
+        passed = np.random.default_rng([draw, size, 1]).random(3 * size) < draw_chances(size, draw).repeat(3)
+        given = pl.DataFrame({"case_id": ids, "status": "ok", "outcome": np.where(passed, "pass", "fail")})
+        answers = pl.concat([pl.DataFrame(schema=ANSWERS.types), given], how="diagonal")
+        rate = figures_of(tally(answers, pl.DataFrame(schema=SCORES.types), 3), slices, [])["all"]["pass_rate"]
+        covered.append(rate.low <= 0.8 <= rate.high)
+
+    print(f"{size} cases: the interval covered {np.mean(covered):.1%}")
+    assert np.mean(covered) >= 0.93

@@ -6,7 +6,6 @@ import shlex
 from assay.calibration.calibration import Calibration
 from assay.runs.plan import Trust
 from assay.runs.run import Run
-from assay.store.store import DEFAULT_STORE, Store
 
 
 class Advice:
@@ -18,7 +17,7 @@ class Advice:
 
     @classmethod
     def for_run(cls, run: Run) -> "Advice":
-        path, store, run_id = typed_path(run.plan.path), store_option(run.store), run.plan.run_id[:8]
+        path, store, run_id = typed_path(run.plan.path), run.store.option, run.plan.run_id[:8]
         resume = f"`assay run {path} --resume {run_id}{store}`"
         review, calibrate = f"assay review {run_id}{store}", f"assay calibrate {path}{store}"
         return cls(
@@ -46,8 +45,3 @@ class Advice:
 def typed_path(path: str | os.PathLike[str] | None) -> str:
     """As the user would type it in a command."""
     return shlex.quote(os.path.relpath(path)) if path else "EVAL"
-
-
-def store_option(store: Store) -> str:
-    default = os.environ.get("ASSAY_STORE") or DEFAULT_STORE
-    return "" if store.uri in (default.rstrip("/"), os.path.abspath(default)) else f" --store {shlex.quote(store.uri)}"

@@ -98,10 +98,6 @@ class PairwiseExam(Exam):
         return Judgement({PAIRWISE: score}, choice.served_model, choice.cost)
 
 
-def criteria_of(file: EvalFile, case_set: CaseSet) -> dict[str, Criterion]:
-    return file.eval.judge.criteria_for(case_set.cases) if file.eval.judge else {}
-
-
 def require_judge(file: EvalFile, *, has_budget: bool) -> None:
     judge = file.eval.judge
     if not (judge and judge.model):
@@ -117,7 +113,7 @@ def open_exam(eval_path: str, store: Store, *, pairwise: bool, has_budget: bool)
     file = load_eval(eval_path)
     require_judge(file, has_budget=has_budget)
     case_set = read_eval_set(file)
-    criteria = criteria_of(file, case_set)
+    criteria = file.eval.criteria_for(case_set.cases)
     if pairwise or not criteria:
         return PairwiseExam(file, store, case_set)
     return CriteriaExam(file, store, case_set, criteria, bind_scorers(file, case_set.cases))

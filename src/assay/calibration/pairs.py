@@ -8,7 +8,7 @@ from typing import Any, Literal
 import polars as pl
 
 from assay.answers import Answer
-from assay.calibration.advice import Advice, store_option, typed_path
+from assay.calibration.advice import Advice, typed_path
 from assay.calibration.assessors import CalibratedJudge
 from assay.calibration.exam import PairwiseExam, require_judge
 from assay.calls.caller import Budget
@@ -95,7 +95,7 @@ class Contest:
 
     @property
     def advice(self) -> Advice:
-        calibrate = f"assay calibrate {typed_path(self.exam.file.path)} --pairwise{store_option(self.store)}"
+        calibrate = f"assay calibrate {typed_path(self.exam.file.path)} --pairwise{self.store.option}"
         return Advice(
             lacks_labels="Name a file with input, output_a, output_b and winner (a is yes, b is no) under "
             "judge.pairwise.labels",

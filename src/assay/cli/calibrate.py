@@ -39,6 +39,6 @@ def calibrate(output: Output, eval_path: str, full: bool, **options: Any) -> int
         request = CalibrationRequest(eval=os.path.abspath(eval_path), store=output.store.uri, **options)
         result = connection.run(lambda: flow(request))
     output.result(
-        result, calibration_lines(result, full=full, eval_path=shlex.quote(eval_path), store=output.store_option)
+        result, calibration_lines(result, full=full, eval_path=shlex.quote(eval_path), store=output.store.option)
     )
     return 0 if result.trusted else 1 if result.complete else 3

@@ -46,7 +46,7 @@ def evidence(output: Output, eval_path: str, since: str | None, path: Path | Non
         problems = counted(archive.problems, "problem")
         lines.append(
             line(
-                (f"! The store has {problems}, which the archive lists. See: assay verify{output.store_option}", "red")
+                (f"! The store has {problems}, which the archive lists. See: assay verify{output.store.option}", "red")
             )
         )
     output.result(archive, lines)

@@ -61,7 +61,7 @@ def list_feedback(output: Output, eval_path: str, by: Period, limit: int) -> Non
     if new:
         expected = "" if new[0].correction else " --expected TEXT"
         lines.append(
-            line(f"next: assay feedback promote {shlex.quote(eval_path)} {new[0].id}{expected}{output.store_option}")
+            line(f"next: assay feedback promote {shlex.quote(eval_path)} {new[0].id}{expected}{output.store.option}")
         )
     output.result({"rates": rates, "candidates": new, "covered": covered}, lines)
 
@@ -139,7 +139,7 @@ def promote(
     facts = {"input": case.question, "expected": as_text(case.expected), "source": case.source or ""}
     lines = [line(f"Added {case.id} to {file.eval.cases}.")]
     lines += table([[name, excerpt(text, 100)] for name, text in facts.items() if text], header=False, indent="  ")
-    lines.append(line(f"next, to see it fail before the fix: assay run {shlex.quote(eval_path)}{output.store_option}"))
+    lines.append(line(f"next, to see it fail before the fix: assay run {shlex.quote(eval_path)}{output.store.option}"))
     output.result({"case_id": case.id, "file": file.eval.cases, "case": case.record()}, lines)
 
 

@@ -71,7 +71,7 @@ def ingest(
         summary = connection.run(lambda: flow(request))
     lines = intake_lines(summary, output) + _scoring_lines(summary)
     if summary.feedback:
-        lines.append(f"next: assay feedback {shlex.quote(eval_path)}{output.store_option}")
+        lines.append(f"next: assay feedback {shlex.quote(eval_path)}{output.store.option}")
     output.result(summary, lines)
     return summary.exit_code
 
@@ -93,7 +93,7 @@ def intake_lines(summary: "IngestSummary", output: Output) -> "list[Text | str]"
     lines += [line((f"! {notice}", "yellow")) for notice in summary.unread + summary.notices]
     lines += [line(f"  {row['place']}: {row['reason']}") for row in summary.first_set_aside[:MOST_SHOWN]]
     if summary.set_aside > MOST_SHOWN:
-        lines.append(f'  all of them: assay sql "select place, reason, text from set_aside"{output.store_option}')
+        lines.append(f'  all of them: assay sql "select place, reason, text from set_aside"{output.store.option}')
     return lines
 
 

@@ -57,7 +57,7 @@ def runs(output: Output, eval_name: str | None, limit: int) -> None:
     lines = [*table([header, *rows])] if rows else [f"The store {output.store.uri} has no finished runs."]
     more = [f"({len(entries) - limit:,} earlier; --limit shows more)"] if len(entries) > limit else []
     more += [
-        f"unfinished: assay run {shlex.quote(plan.path or plan.eval)} --resume {plan.run_id}{output.store_option}"
+        f"unfinished: assay run {shlex.quote(plan.path or plan.eval)} --resume {plan.run_id}{output.store.option}"
         for plan in open_plans
     ]
     output.result({"runs": listed_runs, "unfinished": [plan.run_id for plan in open_plans]}, [*lines, *more])
@@ -78,7 +78,7 @@ def show(output: Output, run_name: str, case: str | None, reveal: bool) -> None:
         from assay.report.terminal import summary_lines
 
         summary = with_corrected(run)
-        output.result(summary, summary_lines(summary, full=True, store=output.store_option))
+        output.result(summary, summary_lines(summary, full=True, store=output.store.option))
         return
     from assay.report.terminal_case import case_lines
     from assay.report.wording import UNCALIBRATED

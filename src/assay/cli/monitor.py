@@ -51,7 +51,7 @@ def monitor(output: Output, eval_path: str, **options: Any) -> int:
     recovered = [i for i in incidents if any(event.run_id == summary.run_id for event in i.events("recovered"))]
     summary.alerts = [incident.document() for incident in lasting]
     *lines, next_step = summary_lines(
-        summary, resume=resume_command(output, eval_path, summary.run_id), store=output.store_option
+        summary, resume=resume_command(output, eval_path, summary.run_id), store=output.store.option
     )
     quiet = [] if lasting else ["No alert is open."]
     output.result(summary, [*lines, "", *_lines([*recovered, *lasting]), *quiet, next_step])
@@ -99,7 +99,7 @@ def alerts(
     ended = [incident for incident in incidents if incident.ending]
     shown = [*(ended if show_all else ended[-RECENTLY_ENDED:]), *lasting]
     hint = f'next: assay alerts --ack {lasting[0].opening.incident} --note "what was done"' if lasting else None
-    ending = hint + output.store_option if hint else "No alert is open."
+    ending = hint + output.store.option if hint else "No alert is open."
     output.result({"alerts": [incident.document() for incident in shown]}, [*_lines(shown), ending])
     return int(check and bool(lasting))
 

@@ -1,7 +1,6 @@
 """What every command shares: `--store`, `--json`, and where its words go."""
 
 import os
-import shlex
 import sys
 from collections.abc import Callable, Iterable
 from functools import cached_property, wraps
@@ -32,11 +31,6 @@ class Output:
         from assay.store.store import Store
 
         return Store(self.store_uri)
-
-    @property
-    def store_option(self) -> str:
-        """To end a command that is suggested to the user."""
-        return f" --store {shlex.quote(self.store_uri)}" if self.store_uri else ""
 
     def result(self, document: Any, lines: "Iterable[Text | str]") -> None:
         """The command's result, for a program and for a person. `document` may hold pydantic models."""

@@ -29,7 +29,7 @@ def report(output: Output, run_name: str, path: Path | None, reveal: bool) -> No
     run = find_run(output.store, run_name)
     run_id = run.plan.run_id
     path = path or Path(f"report-{run_id[:8]}.html")
-    data = report_data(run, reveal=reveal, store_option=output.store_option)
+    data = report_data(run, reveal=reveal, store_option=output.store.option)
     if data["revealed"]:
         record_reveal(output.store, run.plan.eval, f"report {run_id}")
     try:
@@ -42,7 +42,7 @@ def report(output: Output, run_name: str, path: Path | None, reveal: bool) -> No
     if detailed < total:
         lines.append(
             f"It has the answers of the worst {detailed:,} of {counted(total, 'case')}. "
-            f"For any other: assay show {run_id[:8]} CASE{output.store_option}"
+            f"For any other: assay show {run_id[:8]} CASE{output.store.option}"
         )
     document = {"run_id": run_id, "verdict": data["verdict"], "path": str(path), "cases": total, "detailed": detailed}
     output.result(document, lines)

@@ -82,7 +82,7 @@ def _write_sheet(output: Output, session: Review, items: list[Item], path: Path)
     from assay.review.sheet import write_sheet
 
     write_sheet(items, path)
-    back = f"assay review {session.run.plan.run_id[:8]} --import {typed_path(path)}{output.store_option}"
+    back = f"assay review {session.run.plan.run_id[:8]} --import {typed_path(path)}{output.store.option}"
     lines = [f"{path} holds {_what(items)}. Fill in yes or no, and your name as the labeller.", f"next: {back}"]
     output.result({"file": path, "answers": len(items), "sampling": items[0].sampling}, lines)
 
@@ -101,5 +101,5 @@ async def _serve(output: Output, session: Review, items: list[Item], port: int) 
 def _next(output: Output, session: Review) -> str:
     plan = session.run.plan
     if plan.trust.state in ("refused", "people"):
-        return f"next: assay run {typed_path(plan.path)} --resume {plan.run_id[:8]}{output.store_option}"
-    return f"next: assay show {plan.run_id[:8]}{output.store_option}"
+        return f"next: assay run {typed_path(plan.path)} --resume {plan.run_id[:8]}{output.store.option}"
+    return f"next: assay show {plan.run_id[:8]}{output.store.option}"

@@ -57,7 +57,7 @@ def run(
         write_ci_files(stored, junit, markdown)
     summary = stored.summary
     resume = resume_command(output, eval_path, summary.run_id)
-    output.result(summary, summary_lines(summary, resume=resume, store=output.store_option))
+    output.result(summary, summary_lines(summary, resume=resume, store=output.store.option))
     return summary.exit_code
 
 
@@ -78,6 +78,7 @@ def run_through_flow(
             import assay.flows.evaluate  # noqa: F401
 
             flow = load_flow() if load_flow else None
+        output.store = prepared.store
         for notice in prepared.notices:
             output.say(notice)
         try:
@@ -98,7 +99,7 @@ def resume_command(output: Output, eval_path: str, run_id: str) -> str:
     given = click.get_current_context().params
     kept = "".join(f" --{name} {shlex.quote(str(given[name]))}" for name in ("budget", "dask") if given.get(name))
     kept += f" --workers {given['workers']}" if given.get("workers", 1) > 1 else ""
-    return f"assay run {shlex.quote(eval_path)} --resume {run_id}{kept}{output.store_option}"
+    return f"assay run {shlex.quote(eval_path)} --resume {run_id}{kept}{output.store.option}"
 
 
 def _request(output: Output, eval_path: str, options: dict[str, Any]) -> "RunRequest":

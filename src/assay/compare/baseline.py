@@ -1,6 +1,5 @@
 """A baseline, and the file that pins it: fingerprints, case hashes and outcomes, but no case's text."""
 
-import os
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -13,6 +12,7 @@ from pydantic import ValidationError
 from assay.compare.side import Profile, Side
 from assay.errors import InputError
 from assay.files.text import decode, read_bytes
+from assay.files.writing import write_whole
 from assay.metrics.tallies import TALLY_SCHEMA, Tallies
 from assay.runs.plan import Record
 from assay.sources import noted
@@ -79,12 +79,7 @@ class Pin(Record):
         return {case_id: content for case_id, content in hashes.items() if content}
 
     def write(self, path: Path) -> None:
-        draft = path.with_name(f".{path.name}.{os.getpid()}")
-        try:
-            draft.write_text(_a_line_per_case(self.model_dump(mode="json")) + "\n", encoding="utf-8")
-            draft.replace(path)
-        except OSError as error:
-            raise InputError(f"{path} can't be written ({error.strerror}). Check the folder and its rights.") from None
+        write_whole(path, _a_line_per_case(self.model_dump(mode="json")).encode() + b"\n")
 
 
 def read_pin(path: Path) -> Pin | None:

@@ -1,12 +1,13 @@
 """The eval file's shape."""
 
+from collections.abc import Iterable
 from functools import cached_property
 from pathlib import PurePath
 from typing import Any, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from assay.cases.case import CASE_FIELDS
+from assay.cases.case import CASE_FIELDS, Case
 from assay.checks import AnyCheck
 from assay.config.base import Config, JsonObject, Share, problem_at
 from assay.config.monitor import MonitorConfig
@@ -14,6 +15,7 @@ from assay.config.thresholds import Threshold
 from assay.errors import suggest
 from assay.files.numbers import notation_of
 from assay.judge.config import JudgeConfig
+from assay.judge.criterion import Criterion
 from assay.metrics.names import BUILT_IN, is_built_in
 from assay.scoring import Scorer
 from assay.systems import AnySystem
@@ -43,6 +45,12 @@ class Eval(Config):
     @classmethod
     def _path_is_text(cls, cases: Any) -> Any:
         return str(cases) if isinstance(cases, PurePath) else cases
+
+    def criteria_for(self, cases: Iterable[Case]) -> dict[str, Criterion]:
+        """The eval's own, and the cases' where any has some."""
+        if not self.judge:
+            return {}
+        return self.judge.all_criteria if any(case.criteria for case in cases) else self.judge.criteria
 
     @field_validator("fields")
     @classmethod

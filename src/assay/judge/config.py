@@ -1,13 +1,11 @@
 """The `judge` section of the eval file."""
 
-from collections.abc import Iterable
 from functools import cached_property
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field, field_validator
 
 from assay.calls.model import ModelConfig
-from assay.cases.case import Case
 from assay.config.base import Config, problem_at
 from assay.judge.criteria import AnyCriterion
 from assay.judge.criterion import CaseCriteria, Criterion
@@ -49,7 +47,3 @@ class JudgeConfig(ModelConfig):
     @cached_property
     def all_criteria(self) -> dict[str, Criterion]:
         return {**self.criteria, CASE_CRITERIA: CaseCriteria()}
-
-    def criteria_for(self, cases: Iterable[Case]) -> dict[str, Criterion]:
-        """The eval's own, and the cases' where any has some."""
-        return self.all_criteria if any(case.criteria for case in cases) else self.criteria

@@ -2,9 +2,9 @@
 
 from pydantic import BaseModel, Field
 
-from assay.calibration.advice import Advice, store_option, typed_path
+from assay.calibration.advice import Advice, typed_path
 from assay.calibration.assessors import trusted_judge
-from assay.calibration.exam import CriteriaExam, criteria_of, require_judge
+from assay.calibration.exam import CriteriaExam, require_judge
 from assay.calibration.examining import Examiner
 from assay.calls.caller import Budget
 from assay.calls.network import Network
@@ -53,12 +53,12 @@ class Ingestion:
 
     def examiner(self) -> Examiner:
         """The judge is measured on what a run measures it on, so one calibration serves both."""
-        criteria = criteria_of(self.file, self._case_set)
+        criteria = self.file.eval.criteria_for(self._case_set.cases)
         return Examiner(CriteriaExam(self.file, self.store, self._case_set, criteria, self._fingerprints), Budget())
 
     @property
     def advice(self) -> Advice:
-        calibrate = f"`assay calibrate {typed_path(self.file.path)}{store_option(self.store)}`"
+        calibrate = f"`assay calibrate {typed_path(self.file.path)}{self.store.option}`"
         return Advice(
             lacks_labels="Label the answers of a run with `assay review`",
             disagrees=f"See where it differs with {calibrate}",

@@ -13,7 +13,6 @@ import polars as pl
 
 from assay.answers import Answer
 from assay.calibration.corrected import lineage
-from assay.calibration.exam import criteria_of
 from assay.calibration.gathering import needs_label
 from assay.calibration.labels import TRIAL_COLUMNS, Sampling, answer_key, content_columns
 from assay.cases.case import Case
@@ -70,7 +69,7 @@ class Review:
         if not run.summary.judged_metrics:
             raise InputError(f"Run {run.plan.run_id} has no criteria to label. Add some under `judge`, and run again.")
         self.file = _eval_file(run)
-        self.criteria = criteria_of(self.file, run.case_set)
+        self.criteria = self.file.eval.criteria_for(run.case_set.cases)
         for criterion in self.criteria.values():
             criterion.prepare(Setup(self.file.sources, self.file.eval.locale, run.case_set.cases))
         self._lineage = list(lineage(run.store, run.plan))

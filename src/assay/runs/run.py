@@ -81,7 +81,7 @@ class Run:
 
     @cached_property
     def criteria(self) -> dict[str, Criterion]:
-        return self.eval.judge.criteria_for(self.case_set.cases) if self.eval.judge else {}
+        return self.eval.criteria_for(self.case_set.cases)
 
     @cached_property
     def live_systems(self) -> dict[str, LiveSystem]:

@@ -26,6 +26,11 @@ class Objects:
                 f'The store "{uri}" is neither a folder nor s3://bucket/prefix. Give --store one of those.'
             )
         self.is_local = scheme == "file"
+        if not self.is_local:
+            import s3fs
+
+            # S3 asks for another try when two conditional writes of one key overlap.
+            s3fs.set_custom_error_handler(lambda error: "ConditionalRequestConflict" in str(error))
         self.fs, root = fsspec.url_to_fs(uri, **({} if self.is_local else _S3_OPTIONS))
         self.root: str = root.rstrip("/")
         self.uri = self.root if self.is_local else f"s3://{self.root}"

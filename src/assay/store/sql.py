@@ -1,9 +1,11 @@
 """SQL over the store, with DuckDB."""
 
 import re
+from typing import Any
 
 import duckdb
 import polars as pl
+from fsspec import AbstractFileSystem
 
 from assay.errors import InputError, listed
 from assay.store.all_tables import ALL_TABLES
@@ -14,12 +16,37 @@ from assay.store.store import Store
 _TEXT_ONLY = re.compile(r"\b(INTERVAL|BLOB|BIT|UNION|VARIANT|BIGNUM|UUID|TIME WITH)\b")
 
 
+class _Listed(AbstractFileSystem):  # type: ignore[misc]
+    """Answers from our listing what DuckDB would ask S3 five times for each file, also for those that it skips."""
+
+    protocol, cachable = "s3", False
+
+    def __init__(self, s3: Any) -> None:
+        super().__init__()
+        self._s3 = s3
+        self.known: dict[str, int] = {}
+
+    def info(self, path: str, **_: Any) -> Any:
+        path = self._strip_protocol(path)
+        return {"name": path, "size": self.known[path], "type": "file"} if path in self.known else self._s3.info(path)
+
+    def ls(self, path: str, detail: bool = True, **_: Any) -> Any:
+        return self._s3.ls(path, detail)
+
+    def modified(self, path: str) -> Any:
+        return self._s3.modified(path)
+
+    def _open(self, path: str, mode: str = "rb", **_: Any) -> Any:
+        return self._s3.open(path, mode)
+
+
 def query(store: Store, sql: str, *, reveal: bool = False) -> pl.DataFrame:
     """Each table is a view. Without `reveal`, the text of holdout cases and their answers is null in it."""
     connection = duckdb.connect(config={"autoinstall_known_extensions": False})
     connection.execute("SET enable_progress_bar = false")
+    s3 = _Listed(store.objects.fs)
     if not store.objects.is_local:
-        connection.register_filesystem(store.objects.fs)
+        connection.register_filesystem(s3)
     try:
         statements = connection.extract_statements(sql)
         if len(statements) != 1 or statements[0].type not in (
@@ -31,7 +58,10 @@ def query(store: Store, sql: str, *, reveal: bool = False) -> pl.DataFrame:
         words = set(re.findall(r"\w+", sql.lower()))
         for name, table in ALL_TABLES.items():
             if name in words or words & {"tables", "information_schema"}:
-                _add_view(connection, store, table, reveal)
+                files = {store.objects.path(key): size for key, size in store.files(table).items()}
+                s3.known |= files
+                prefix = "" if store.objects.is_local else "s3://"
+                _add_view(connection, table, [prefix + path for path in files], reveal)
         return _frame(connection, sql)
     except duckdb.CatalogException as error:
         cause = str(error).splitlines()[0]
@@ -54,9 +84,7 @@ def _frame(connection: duckdb.DuckDBPyConnection, sql: str) -> pl.DataFrame:
     return pl.DataFrame(rows)
 
 
-def _add_view(connection: duckdb.DuckDBPyConnection, store: Store, table: Table, reveal: bool) -> None:
-    prefix = "" if store.objects.is_local else "s3://"
-    paths = [prefix + store.objects.path(key) for key in store.files(table)]
+def _add_view(connection: duckdb.DuckDBPyConnection, table: Table, paths: list[str], reveal: bool) -> None:
     if not paths:
         connection.from_arrow(table.arrow([])).create_view(table.name)
         return

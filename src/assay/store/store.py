@@ -2,6 +2,7 @@
 
 import getpass
 import os
+import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from hashlib import sha256
@@ -29,6 +30,14 @@ class Store:
         if recorded and recorded.strip() != str(FORMAT_VERSION).encode():
             raise InputError(f"The store {self.uri} was written by a newer assay. Upgrade assay to open it.")
         self._is_set_up = recorded is not None
+
+    @property
+    def option(self) -> str:
+        """To end a command that is suggested to the user. Empty for the store that it would use anyway."""
+        default = os.environ.get("ASSAY_STORE") or DEFAULT_STORE
+        return (
+            "" if self.uri in (default.rstrip("/"), os.path.abspath(default)) else f" --store {shlex.quote(self.uri)}"
+        )
 
     def set_up(self) -> None:
         """Readers never call this, so that looking at a store doesn't create one."""

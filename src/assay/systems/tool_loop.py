@@ -4,6 +4,7 @@ import orjson
 
 from assay.answers import Answer, Message, ToolCall
 from assay.calls.model import ModelClient
+from assay.calls.signed_thinking import SignedThinking
 from assay.cases.case import Case
 from assay.masking import describe
 from assay.systems.conversation import combined
@@ -17,6 +18,7 @@ class ToolLoop:
         self._client, self._toolbox, self._max_rounds, self._timeout = client, toolbox, max_rounds, timeout
         self._transcript: list[Message] = []
         self._replies: list[Answer] = []
+        self._signed = SignedThinking()
 
     async def answer(self, case: Case, opening: list[Message]) -> Answer:
         state = self._toolbox.first_state(case) if self._toolbox else None
@@ -36,7 +38,7 @@ class ToolLoop:
         toolbox = self._toolbox
         offered = {"tools": toolbox.definitions} if toolbox else {}
         for _ in range(self._max_rounds):
-            reply = await self._client.ask(self._transcript, **offered)
+            reply = await self._client.ask(self._transcript, self._signed, **offered)
             self._replies.append(reply)
             if reply.status == "error":
                 return
