@@ -4,6 +4,8 @@ import json
 import random
 from statistics import median
 
+from benchmarks.bench import LETTER
+
 BARE_LITELLM = """
 import asyncio, json, assay, litellm
 form = {"type": "json_schema", "json_schema": {"name": "v", "schema": {"type": "object", "properties": {"q": {}}}}}
@@ -122,4 +124,37 @@ def shapes(bench):
         yield "20,000 cases from xlsx", bench.assay("run", bench.eval("sheet", 0, cases="sheet.xlsx"))
 
 
-SCENARIOS = {f.__name__: f for f in (start, throughput, litellm, latency, million, stop_early, shapes)}
+def features(bench):
+    def write(name, rows):
+        (bench.folder / name).write_text("".join(json.dumps(row) + "\n" for row in rows))
+        return name
+
+    with bench.running_server():
+        for count in (100, 20_000):
+            passages = [{"id": f"p{rank}", "text": LETTER} for rank in range(5)]
+            cited = (
+                "The parcel came on Tuesday [p0]. Under sec. 12 it can be sent back [p3]. That costs 4.50 euros [p1]."
+            )
+            answers = write(
+                "rag.jsonl", ({"id": f"case-{n}", "output": cited, "context": passages} for n in range(count))
+            )
+            checks = {"cited": {"type": "citations"}, "found": {"type": "retrieval", "k": 3}}
+            config = {"systems": {"s": {"recorded": answers}}, "checks": checks, "criteria": 0}
+            rag = bench.eval(f"rag-{count}", count, case=lambda n: {"relevant": "p1"}, **config)
+            yield f"{count:,} recorded answers, citations and retrieval", bench.assay("run", rag)
+            path = bench.eval(f"watched-{count}", count)
+            bench.assay("monitor", path)
+            yield f"monitor, {count:,} cases", bench.assay("monitor", path)
+            yield f"review --sheet, {count:,} answers", bench.assay("review", "latest", "--sheet", f"{count}.xlsx")
+            log = write(
+                f"log-{count}.jsonl", ({"id": n, "input": f"{n} {LETTER}", "output": cited} for n in range(count))
+            )
+            yield f"ingest, {count:,} rows", bench.assay("ingest", path, log)
+            yield "verify, with all of the above", bench.assay("verify")
+            yield "evidence", bench.assay("evidence", path, "--since", "2020-01-01", "--output", f"{count}.zip")
+        labels = write("labels.jsonl", ({"id": f"case-{n}", "output": cited, "q": n % 2} for n in range(2000)))
+        judge = bench.model() | {"criteria": {"q": "Does it answer?"}, "labels": labels}
+        yield "calibrate, 2,000 labels", bench.assay("calibrate", bench.eval("labelled", 2000, judge=judge))
+
+
+SCENARIOS = {f.__name__: f for f in (start, throughput, litellm, latency, million, stop_early, shapes, features)}

@@ -11,6 +11,7 @@ from assay.cases.case import Case
 
 # Chinese and Japanese put no spaces between words, so each sign counts as one.
 _WORD = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]|[^\W\u3040-\u30ff\u3400-\u9fff]+")
+COMMON_SHARE = 0.1
 
 
 def words(text: str) -> list[str]:
@@ -21,19 +22,29 @@ class CaseIndex:
     def __init__(self, cases: Sequence[Case]) -> None:
         self._ids = [case.id for case in cases]
         own = [set(words(case.question)) for case in cases]
-        self._sizes = np.array(list(map(len, own)))
+        self._sizes = np.array(list(map(len, own)), np.int32)
         having = defaultdict(list)
         for position, case_words in enumerate(own):
             for word in case_words:
                 having[word].append(position)
+        # A common word is quicker to add as a whole column than position by position.
+        self._columns = {
+            word: np.bincount(having.pop(word), minlength=len(cases)).astype(np.int32)
+            for word in [word for word, positions in having.items() if len(positions) > COMMON_SHARE * len(cases)]
+        }
         self._having = {word: np.array(positions) for word, positions in having.items()}
 
     def nearest(self, text: str) -> tuple[float, str | None]:
         """The overlap, from 0 to 1, and the case's id."""
         own = set(words(text))
-        if not (found := [self._having[word] for word in own if word in self._having]):
+        shared = np.zeros(len(self._ids), np.int32)
+        for word in own:
+            if word in self._columns:
+                shared += self._columns[word]
+            elif word in self._having:
+                shared[self._having[word]] += 1
+        if not shared.any():
             return 0.0, None
-        shared = np.bincount(np.concatenate(found), minlength=len(self._ids))
         overlaps = shared / (self._sizes + len(own) - shared)
         best = int(overlaps.argmax())
         return float(overlaps[best]), self._ids[best]
