@@ -55,7 +55,7 @@ def test_it_is_a_subflow_of_the_users_own_and_its_tasks_are_recorded(judged, pre
 
         def tasks():
             runs = client.read_task_runs(flow_run_filter=FlowRunFilter(id={"any_": [subflow.id]}))
-            return {run.name.rpartition("-")[0] for run in runs if run.state.is_completed()}
+            return {run.name.rpartition("-")[0] for run in runs if run.state and run.state.is_completed()}
 
         wait_for(lambda: tasks() >= {"load_set", "generate", "check", "judge", "seal", "aggregate", "gate", "publish"})
     assert state.result() == "ungated"

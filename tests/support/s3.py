@@ -46,16 +46,21 @@ class S3Server:
             "MINIO_ROOT_USER": os.environ["AWS_ACCESS_KEY_ID"],
             "MINIO_ROOT_PASSWORD": os.environ["AWS_SECRET_ACCESS_KEY"],
         }
-        quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-        self.process = subprocess.Popen(minio if self.is_minio else moto, env=environment, **quiet)
-        self.client = boto3.client("s3", endpoint_url=self.url, config=Config(retries={"total_max_attempts": 1}))
-        for _ in range(600):
+        with open(self.folder / "log", "w") as log:
+            self.process = subprocess.Popen(minio if self.is_minio else moto, env=environment, stdout=log, stderr=log)
+        # A session of its own: the default one keeps the keys of whichever test used it first.
+        once = Config(retries={"total_max_attempts": 1})
+        self.client = boto3.Session().client("s3", endpoint_url=self.url, config=once)
+        deadline = time.monotonic() + 60
+        while True:
             try:
                 self.client.list_buckets()
                 return
-            except Exception:
+            except Exception as error:
+                if self.process.poll() is not None or time.monotonic() > deadline:
+                    self.stop()
+                    raise RuntimeError(f"the S3 server did not start: {(self.folder / 'log').read_text()}") from error
                 time.sleep(0.1)
-        raise RuntimeError("the S3 server did not start")
 
     def stop(self):
         self.process.kill()
