@@ -4,6 +4,7 @@ import csv
 import json
 
 import duckdb
+import fsspec
 import pytest
 
 from assay.cases.diff import diff_sets
@@ -29,9 +30,10 @@ def test_gsm8k(project, reference_data, place, request):
 
     assert all(f"{count} of 1,319" in summary for count in GSM8K.values())
     assert dict(project.table("answers").filter("passed")["system"].value_counts().rows()) == GSM8K
-    if place == "folder":
-        query = f"select system, count_if(passed) from '{project.store}/answers/**/*.parquet' group by 1"
-        assert dict(duckdb.sql(query).fetchall()) == GSM8K
+    connection = duckdb.connect(config={"autoinstall_known_extensions": False})
+    connection.register_filesystem(fsspec.filesystem("s3"))
+    query = f"select system, count_if(passed) from read_parquet('{project.store}/answers/**/*.parquet') group by 1"
+    assert dict(connection.sql(query).fetchall()) == GSM8K
     compared = project.cli("compare", "latest:6b_verification", "latest:175b_finetuning", "--json", code=1).json
     assert (len(compared["broke"]), len(compared["fixed"])) == (209, 152)
 

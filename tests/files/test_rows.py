@@ -4,13 +4,10 @@ import json
 from datetime import date, datetime
 from decimal import Decimal
 
-import boto3
-import fsspec
 import openpyxl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from moto.server import ThreadedMotoServer
 
 from assay.errors import InputError
 from assay.files.rows import read_rows
@@ -162,23 +159,10 @@ def test_missing_file_and_folder(tmp_path):
             list(read_rows(str(location), KNOWN))
 
 
-def test_s3(monkeypatch, request):
-    server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
-    server.start()
-    request.addfinalizer(server.stop)
-    endpoint = f"http://127.0.0.1:{server.get_host_and_port()[1]}"
-    for name, value in {"ACCESS_KEY_ID": "test", "SECRET_ACCESS_KEY": "test", "EC2_METADATA_DISABLED": "true"}.items():
-        monkeypatch.setenv(f"AWS_{name}", value)
-    monkeypatch.setenv("AWS_ENDPOINT_URL", endpoint)
-    # A cached client would keep another test's endpoint.
-    forget_clients = fsspec.get_filesystem_class("s3").clear_instance_cache
-    forget_clients()
-    request.addfinalizer(forget_clients)
-    client = boto3.client("s3", endpoint_url=endpoint, region_name="us-east-1")
-    client.create_bucket(Bucket="tables")
+def test_s3(s3_server, bucket):
     for name in ("german.csv", "book.xlsx", "lines.jsonl", "cases.parquet"):
-        client.put_object(Bucket="tables", Key=f"sets/{name}", Body=FORMS[name][0])
-        assert [row.cells for row in read_rows(f"s3://tables/sets/{name}", KNOWN)] == ROWS
+        s3_server.client.put_object(Bucket=bucket.removeprefix("s3://"), Key=f"sets/{name}", Body=FORMS[name][0])
+        assert [row.cells for row in read_rows(f"{bucket}/sets/{name}", KNOWN)] == ROWS
     for key, message in (("none.csv", "no such file"), ("sets", "a folder")):
         with pytest.raises(InputError, match=message):
-            list(read_rows(f"s3://tables/{key}", KNOWN))
+            list(read_rows(f"{bucket}/{key}", KNOWN))
