@@ -93,6 +93,10 @@ def _exit_code() -> int:
         return done.exit_code
     except click.ClickException as error:
         error.show()
+        if "--json" in sys.argv:
+            from assay.cli.output import Output
+
+            (Output.current or Output(None, is_json=True)).result({"error": error.format_message()}, [])
         return 2
     except (KeyboardInterrupt, click.Abort) as stop:
         return _complain("Stopped.", stop, 143 if isinstance(stop, Terminated) else 130)
