@@ -20,16 +20,15 @@ MOST_ROWS = 200
 def runs(output: Output, eval_name: str | None, limit: int) -> None:
     """List runs, the latest first. EVAL is an eval's name or file."""
     from assay.metrics.names import written
-    from assay.runs.catalog import list_runs, unfinished
+    from assay.runs.catalog import list_runs, read_runs, unfinished
     from assay.runs.summary import Summary
-    from assay.store.tables import RUNS
 
     if eval_name and eval_name.endswith((".yaml", ".yml")):
         from assay.config.loading import load_eval
 
         eval_name = load_eval(eval_name).eval.name
     entries = list_runs(output.store, eval_name)
-    found = output.store.read_files(RUNS, {entry.key: entry.size for entry in reversed(entries[-limit:])})
+    found = read_runs(output.store, reversed(entries[-limit:]))
     listed_runs = []
     rows: list[list[Cell]] = []
     for row in found.drop("config", "plan").to_dicts():

@@ -8,11 +8,10 @@ import polars as pl
 from assay.errors import listed
 from assay.judge.criterion import YesNo
 from assay.metrics.names import HOLDOUT, percent
-from assay.runs.catalog import StoredRun, list_runs
+from assay.runs.catalog import StoredRun, list_runs, read_runs
 from assay.runs.record import RunRecord
 from assay.runs.run import Run
 from assay.runs.summary import Finding, Summary
-from assay.store.tables import RUNS
 
 MOST_GATED_METRICS = 5
 HOLDOUT_GAP = 0.1
@@ -73,8 +72,8 @@ def holdout_gap(run: Run, record: RunRecord, summary: Summary) -> Iterator[Findi
                 f"dev passes {percent(dev)} but the holdout {percent(holdout.value)}: it may be tuned to the dev cases."
             )
             yield Finding(kind="holdout_gap", system=name, message=message)
-    earlier = {entry.key: entry.size for entry in list_runs(run.store, run.plan.eval)}
-    asked = run.store.read_files(RUNS, earlier, ["run_id"], pl.col("holdout") & pl.col("reused_from").is_null())
+    entries = list_runs(run.store, run.plan.eval)
+    asked = read_runs(run.store, entries, ["run_id"], pl.col("holdout") & pl.col("reused_from").is_null())
     if (count := asked.height + (not run.plan.reused_from)) > 1:
         message = f"the holdout has now been run {count} times. Each look makes it more like a dev set."
         yield Finding(kind="holdout_runs", message=message, data={"runs": count})

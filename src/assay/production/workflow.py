@@ -8,10 +8,10 @@ import polars as pl
 from dateutil.relativedelta import relativedelta
 
 from assay.metrics.names import ALL, percent
-from assay.runs.catalog import list_runs
+from assay.runs.catalog import list_runs, read_runs
 from assay.store.production_tables import WORKFLOW
 from assay.store.store import Store
-from assay.store.tables import METRICS, RUNS
+from assay.store.tables import METRICS
 
 # Over two years of daily runs.
 MOST_RUNS = 800
@@ -61,9 +61,9 @@ def period_scores(store: Store, eval_name: str, periods: list[datetime]) -> list
 
 
 def _pass_rates(store: Store, eval_name: str) -> pl.DataFrame:
-    files = {entry.key: entry.size for entry in list_runs(store, eval_name)[-MOST_RUNS:]}
+    entries = list_runs(store, eval_name)[-MOST_RUNS:]
     whole = ~pl.col("partial") & (pl.col("verdict") != "incomplete")
-    runs = store.read_files(RUNS, files, ["run_id", "started_at", "set_version", "scorer_fingerprint"], whole)
+    runs = read_runs(store, entries, ["run_id", "started_at", "set_version", "scorer_fingerprint"], whole)
     folders = {METRICS.folder(run_id) for run_id in runs["run_id"]}
     files = {key: size for key, size in store.files(METRICS).items() if key.rpartition("/")[0] in folders}
     wanted = (pl.col("metric") == "pass_rate") & (pl.col("slice") == ALL) & pl.col("value").is_not_null()

@@ -1,11 +1,14 @@
 """Finding runs in a store. A `runs` file's name holds its time and eval, so one listing is the whole index."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
+import polars as pl
+
 from assay.errors import InputError, listed
 from assay.runs.plan import Plan
-from assay.runs.record import RunRecord, work_folder
+from assay.runs.record import Columns, RunRecord, work_folder
 from assay.runs.request import LATEST
 from assay.runs.summary import Summary
 from assay.store.schema import path_part
@@ -29,7 +32,7 @@ class StoredRun(RunRecord):
     """A published run."""
 
     def __init__(self, store: Store, entry: Entry) -> None:
-        plan, self._summary = store.read_files(RUNS, {entry.key: entry.size}, ["plan", "summary"]).row(0)
+        plan, self._summary = read_runs(store, [entry], ["plan", "summary"]).row(0)
         super().__init__(store, Plan.model_validate_json(plan), published=True)
 
     @cached_property
@@ -45,6 +48,13 @@ def list_runs(store: Store, eval_name: str | None = None, id_prefix: str = "") -
         if name.endswith(".parquet" if eval_name is None else f"-{path_part(eval_name)}.parquet"):
             entries.append(Entry(folder.removeprefix("run="), name, key, size))
     return sorted(entries, key=lambda entry: entry.name)
+
+
+def read_runs(
+    store: Store, entries: Iterable[Entry], columns: Columns = None, where: pl.Expr | None = None
+) -> pl.DataFrame:
+    """Their rows of the `runs` table, in the order given."""
+    return store.read_files(RUNS, {entry.key: entry.size for entry in entries}, columns, where)
 
 
 def published(store: Store, run_id: str) -> StoredRun | None:
