@@ -10,13 +10,11 @@ from assay.config.thresholds import Limits
 from assay.gate.standing import Standing, decide, named
 from assay.metrics.aggregation import interval_of, quantile
 from assay.metrics.bounds import SLACK, excused
-from assay.metrics.figure import Figure
+from assay.metrics.figure import NO_FIGURE, Figure
 from assay.metrics.names import ALL, HOLDOUT, LATENCIES, is_rate, written
 from assay.runs.summary import Ruling
 from assay.stats.intervals import Interval, quantile_interval
 from assay.stats.paired import difference_interval
-
-_NO_FIGURE = Figure(value=None, n=0, missing=0)
 
 
 def threshold_rulings(standing: Standing) -> Iterator[Ruling]:
@@ -46,7 +44,7 @@ def threshold_rulings(standing: Standing) -> Iterator[Ruling]:
 def _absolute(standing: Standing, metric: str, slice_name: str, limits: Limits) -> Iterator[Ruling]:
     if limits.min is None and limits.max is None:
         return
-    figure = standing.figures.get(slice_name, {}).get(metric, _NO_FIGURE)
+    figure = standing.figures.get(slice_name, {}).get(metric, NO_FIGURE)
     least, most = _extremes(standing, metric, slice_name, limits.confidence)
     for rule, limit in (("min", limits.min), ("max", limits.max)):
         if limit is None:
@@ -63,7 +61,7 @@ def _absolute(standing: Standing, metric: str, slice_name: str, limits: Limits) 
         elif verdict == "incomplete":
             reason += f", but {figure.missing:,} missing result{'s' * (figure.missing != 1)} could decide it"
         yield Ruling(
-            rule="min" if rule == "min" else "max",
+            rule=rule,
             metric=metric,
             slice=slice_name,
             verdict=verdict,
@@ -148,7 +146,7 @@ def _relative(standing: Standing, metric: str, slice_name: str, limits: Limits) 
         else:
             ceiling = before * limit + SLACK
             verdict = decide(surely_holds=most.high <= ceiling, may_hold=least.high <= ceiling)
-        now = standing.figures.get(slice_name, {}).get(metric, _NO_FIGURE)
+        now = standing.figures.get(slice_name, {}).get(metric, NO_FIGURE)
         reason = f"{name} went from {written(metric, before)} to {written(metric, now.value)}, needs {needs}"
         reason += f", but {now.missing:,} missing results could decide it" if verdict == "incomplete" else ""
         yield Ruling(**ruling, verdict=verdict, reason=reason)

@@ -17,3 +17,7 @@ class Figure(Record):
         if self.low is None or self.high is None or not is_rate(metric):
             return value
         return f"{value} ({percent(self.low, min(decimals, 1))[:-1]}–{percent(self.high, min(decimals, 1))[:-1]})"
+
+
+# Of a metric or slice that has no rows.
+NO_FIGURE = Figure(value=None, n=0, missing=0)

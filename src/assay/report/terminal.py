@@ -5,7 +5,7 @@ import shlex
 from rich.text import Text
 
 from assay.masking import excerpt
-from assay.metrics.figure import Figure
+from assay.metrics.figure import NO_FIGURE
 from assay.metrics.names import ALL, HOLDOUT, written
 from assay.report.lines import COLOURS, Cell, badge, block, counted, line, table
 from assay.report.wording import cautions, facts, finding_text, movement, sensitivity, telling_metrics
@@ -13,7 +13,6 @@ from assay.runs.summary import Finding, Ruling, Summary, SystemSummary
 
 MOST_METRICS, MOST_SYSTEMS, MOST_CASES, MOST_FINDINGS = 10, 12, 3, 5
 _STATES = {"pass": "ok", "fail": "FAIL", "incomplete": "open", "untested": "untested"}
-_NO_FIGURE = Figure(value=None, n=0, missing=0)
 
 
 def summary_lines(summary: Summary, *, full: bool = False, resume: str | None = None, store: str = "") -> list[Text]:
@@ -90,7 +89,7 @@ def _metrics_table(title: str, system: SystemSummary, full: bool) -> list[Text]:
     keys += [(ruling.metric, ruling.slice) for ruling in system.rulings if ruling.slice != ALL]
     rows: list[list[Cell]] = [[title, "now", "people would say", "cases", "missing", "baseline", "gate", ""]]
     for metric, slice_name in dict.fromkeys(keys):
-        figure = (system.metrics if slice_name == ALL else system.slices.get(slice_name, {})).get(metric, _NO_FIGURE)
+        figure = (system.metrics if slice_name == ALL else system.slices.get(slice_name, {})).get(metric, NO_FIGURE)
         rulings = [r for r in system.rulings if (r.metric, r.slice) == (metric, slice_name) and r.needs]
         before = system.baseline.get(metric) if slice_name == ALL else None
         rows.append(
