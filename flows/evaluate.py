@@ -11,7 +11,7 @@ from assay.tasks.verdict import aggregate, gate, publish
 async def evaluate(request: RunRequest) -> str:
     """Run an eval, and give the run's id. Its verdict is in the store."""
     run = await load_set(request)
-    with run.lease:
+    with run.lease, run.file.sources.resources:
         if not run.has_verdict:
             await trust_judge(run)
             await for_each_shard(run)  # generate → check → judge → seal

@@ -8,7 +8,7 @@ from assay.tasks.traffic import find_logs, for_each_batch, open_ledger, summaris
 async def ingest(request: IngestRequest) -> IngestSummary:
     """Read the logged answers that are new, and score a sample of them."""
     ingestion = await find_logs(request)
-    with ingestion.intake.lease:
+    with ingestion.intake.lease, ingestion.file.sources.resources:
         await open_ledger(ingestion)
         await trust_judge_of_logs(ingestion)
         await for_each_batch(ingestion)  # read → contract → mask → check → judge → store

@@ -5,6 +5,7 @@ from typing import Any
 
 from prefect.task_runners import TaskRunner
 
+from assay import masking
 from assay.calls.network import Network, Part
 from assay.concurrency import together
 from assay.gate.early import is_settled
@@ -53,12 +54,16 @@ async def confirm_old_faults(run: Run) -> None:
 
 
 @step
-async def worker_lane(request: RunRequest, run_id: str, part: Part, budget: float | None, code: str | None) -> float:
+async def worker_lane(
+    request: RunRequest, run_id: str, part: Part, budget: float | None, code: str | None, secrets: dict[str, str]
+) -> float:
     """One worker's part of the shards, with its part of the limits. Gives what it spent."""
+    masking.learn(secrets)
     run = await asyncio.to_thread(open_in_worker, request, run_id, _code_folder(code))
     run.budget.limit = budget
-    async with Network(run.called, run.budget, part) as network:
-        await work_through(Lane(run, network), shards_of(run, part))
+    with run.file.sources.resources:
+        async with Network(run.called, run.budget, part) as network:
+            await work_through(Lane(run, network), shards_of(run, part))
     return run.budget.spent
 
 
@@ -73,6 +78,7 @@ def _code_folder(uploaded: str | None) -> str | None:
 async def _on_workers(run: Run, runner: TaskRunner[Any], workers: int, code: str | None = None) -> None:
     budget = None if run.budget.limit is None else (run.budget.limit - run.budget.spent) / workers
     shared = {"request": run.request, "run_id": run.plan.run_id, "budget": budget, "code": code}
+    shared["secrets"] = masking.found_secrets()
     futures = [runner.submit(worker_lane, shared | {"part": Part(index, workers)}) for index in range(workers)]
     watcher = asyncio.create_task(_watch_progress(run))
     try:

@@ -7,7 +7,9 @@ import re
 from pathlib import Path
 
 import polars as pl
+import pytest
 
+from assay.masking import mask
 from tests.support.endpoint import echo, refusal
 from tests.support.project import numbered_cases
 
@@ -84,3 +86,88 @@ def test_names_and_answers_stay_text_in_paths_and_the_terminal(project, endpoint
     assert {path.name for path in project.folder.iterdir()} == {".assay", "cases.jsonl", "eval.yaml"}
     assert not any(".." in path.name for path in project.folder.rglob("*"))
     assert "never edited" in project.cli("sql", "copy answers to 'out.csv'", code=2).err
+
+
+LOADS_A_KEY = """
+import os
+from dotenv import dotenv_values, load_dotenv
+
+def answer(text, variables):
+    load_dotenv()
+    names = ["LOADED_KEY", "OPENAI_API_KEY_2", "SECRET_KEY_BASE", "DB_PASS", "DATABASE_URL"]
+    said = [os.environ[name] for name in names]
+    said += [*dotenv_values("other.env").values(), *open("shapes.txt").read().split()]
+    print("about to use", said[int(text[5:])])
+    raise RuntimeError(f"refused: {said[int(text[5:])]}")
+"""
+SHAPED = [
+    "sk-proj-" + "Ab3dEf6hIj9lMn2pQr5t",
+    "AKIA" + "IOSFODNN7EXAMPLE",
+    "ghp_" + "a1B2c3D4e5F6g7H8i9J0k1L2m3N4o5P6q7R8",
+    "eyJhbGciOiJIUzI1NiJ9" + ".eyJzdWIiOiIxMjM0In0.c2lnbmF0dXJlLWhlcmU",
+]
+
+
+def test_keys_that_an_app_loads_or_that_only_look_like_keys_reach_nothing(project, endpoint):
+    environment = {"OPENAI_API_KEY_2": "second-one-77aa", "SECRET_KEY_BASE": "base-of-it-88bb", "DB_PASS": "hunter2pw"}
+    secrets = [*environment.values(), "s3cr", "loaded-late-99cc", "never-in-env-11dd", *SHAPED]
+    environment |= {"DATABASE_URL": "postgres://app:s3cr@db/app", "ALERT_URL": endpoint.root.replace("http", "json")}
+    inputs = [
+        project.write(".env", "LOADED_KEY=loaded-late-99cc"),
+        project.write("other.env", "OTHER_TOKEN=never-in-env-11dd"),
+        project.write("shapes.txt", " ".join(SHAPED)),
+    ]
+    project.write("app.py", LOADS_A_KEY)
+    endpoint.reply = lambda call: {}
+    config = {"checks": {"same": {"type": "equals"}}, "monitor": {"notify": ["${ALERT_URL}"]}}
+    project.eval(numbered_cases(10), systems={"app": {"python": "app.py:answer"}}, **config)
+
+    said = [
+        project.gate("--junit", "junit.xml", "--markdown", "pr.md", env=environment, code=3),
+        project.cli("monitor", "eval.yaml", env=environment, code=1),
+        project.cli("report", "latest", code=0),
+    ]
+
+    assert project.table("answers")["error"].str.contains(r"refused: \S*\[secret:").all() and endpoint.calls
+    assert said[0].err.count("about to use") == 10
+    for path in inputs:
+        path.unlink()
+    shown = json.dumps([[each.out, each.err] for each in said] + [call.body for call in endpoint.calls]).encode()
+    for content in (shown, *everything_in(project.folder), *everything_in(os.environ["PREFECT_HOME"])):
+        assert not [secret for secret in secrets if (f":{secret}@" if secret == "s3cr" else secret).encode() in content]
+
+
+def test_secrets_that_are_written_into_the_eval_stay_out_of_the_baseline(project, endpoint):
+    endpoint.reply = lambda call: echo(call) if "messages" in call.body else {"output": call.body["input"]}
+    headers = {"X-Auth": "open-sesame", "X-Shop": "a81f0c5e77d24b1f9e03aa"}
+    systems = {
+        "model": endpoint.model(endpoint=f"{endpoint.url}?api-version=1&api_key=k3y"),
+        "service": {"http": {"url": "${SHOP}/ask?token=t0ken-in-url", "headers": headers}},
+    }
+    project.eval(numbered_cases(2), systems=systems, checks={"same": {"type": "equals"}})
+    project.gate(env={"SHOP": endpoint.root}, code=0)
+    project.cli("baseline", "latest", code=0)
+    assert any("api_key=k3y" in call.path for call in endpoint.calls)
+    project.path.unlink()
+    for content in everything_in(project.folder):
+        assert not [s for s in ("api_key=k3y", "t0ken-in-url", *headers.values()) if s.encode() in content]
+
+
+def test_a_masked_answer_is_never_checked_as_if_it_were_clean(project):
+    project.write("answers.jsonl", [{"id": "c0000", "output": f"Use {SHAPED[0]}"}])
+    checks = {"no_key": {"type": "regex", "value": r"sk-[\w-]{20}", "negate": True, "role": "boundary"}}
+    project.eval(numbered_cases(1), systems={"app": {"recorded": "answers.jsonl"}}, checks=checks)
+    project.gate(code=1)
+    assert "is masked" in project.gate("--rescore", "latest", code=3).err
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "task-management-and-planning-for-teams is risk-based-on-the-latest-assessment",
+        "Use postgres://user:password@localhost/db, or https://example.com/?key=YOUR_API_KEY&page=12345678.",
+        "sk-learn-compatible-estimator-api hf_hub_download_with_retries",
+    ],
+)
+def test_ordinary_text_is_not_masked(text):
+    assert mask(text) == text

@@ -19,12 +19,12 @@ if TYPE_CHECKING:
     from assay.api import Result, run
     from assay.config.eval import Eval
     from assay.errors import InputError
-    from assay.scoring import Score
+    from assay.score import Score
 
 __all__ = ["Eval", "InputError", "Result", "Score", "run"]
 
 # Imported on first use, so that `assay --help` pays for none of them.
-_HOMES = {"Eval": "config.eval", "InputError": "errors", "Result": "api", "Score": "scoring", "run": "api"}
+_HOMES = {"Eval": "config.eval", "InputError": "errors", "Result": "api", "Score": "score", "run": "api"}
 
 
 def __getattr__(name: str) -> Any:

@@ -1,7 +1,7 @@
 """What a system gave for one trial of one case."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, TypedDict
 
 Message = dict[str, Any]
@@ -44,8 +44,9 @@ class Answer:
         return self.output or ""
 
     @classmethod
-    def failed(cls, error: str) -> "Answer":
-        return cls(status="error", error=error)
+    def failed(cls, error: str, so_far: "Answer | None" = None) -> "Answer":
+        """An error. What was said before it is kept, since boundaries hold for that too."""
+        return replace(so_far or cls(), status="error", error=error)
 
 
 def split_thinking(text: str) -> tuple[str, str | None]:
@@ -71,3 +72,14 @@ def message_text(message: Message) -> str:
     if isinstance(content, list):
         return "".join(part.get("text") or "" for part in content if isinstance(part, dict))
     return str(content)
+
+
+def assistant_texts(messages: list[Message], *, replies_only: bool = False) -> list[str]:
+    """What the assistant said, without its thinking. `replies_only` keeps just the last text of each turn."""
+    turns: list[list[str]] = [[]]
+    for message in messages:
+        if message["role"] == "user":
+            turns.append([])
+        elif message["role"] == "assistant" and (text := split_thinking(message_text(message))[0]):
+            turns[-1].append(text)
+    return [text for turn in turns for text in (turn[-1:] if replies_only else turn)]

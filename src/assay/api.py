@@ -9,6 +9,7 @@ from typing import Any
 import polars as pl
 
 from assay.config.loading import EvalSource
+from assay.errors import InputError
 from assay.launch.collector import rare_collections
 from assay.launch.connection import Connection, connect
 from assay.report.terminal import summary_lines
@@ -22,7 +23,7 @@ from assay.store.tables import ANSWERS, CASES, METRICS, SCORES
 
 
 class Result:
-    """A finished run. It is true only if it passed or was ungated, so `assert assay.run(...)` is a test."""
+    """A finished run. It is true only if it passed, so `assert assay.run(...)` is a test."""
 
     def __init__(self, stored: StoredRun) -> None:
         self.stored = stored
@@ -50,7 +51,12 @@ class Result:
         return cases.join(self.stored.read(ANSWERS, ["case_id"]), on="case_id", how="semi")
 
     def __bool__(self) -> bool:
-        return self.exit_code == 0
+        if self.verdict == "ungated":
+            raise InputError(
+                f"The run has no gate to pass: {self.summary.reason}. "
+                "Add one, as in gate: {pass_rate: {min: 0.9}}, or look at `verdict` or `metrics`."
+            )
+        return self.verdict == "pass"
 
     def __repr__(self) -> str:
         return "\n".join(line.plain for line in summary_lines(self.summary))
@@ -107,6 +113,6 @@ def execute(connection: Connection, run: Run, flow: Callable[[RunRequest], Await
         # Only `evaluate` is done once its run is published.
         return True if run.is_published and not flow else None
 
-    with handing_over(run), run.lease, rare_collections():
+    with handing_over(run), run.lease, run.file.sources.resources, rare_collections():
         connection.run(lambda: (flow or evaluate)(run.request), finished=finished)
     return find_run(run.store, run.plan.run_id)

@@ -1,53 +1,169 @@
 """Keeps secrets out of all that is stored, sent to a judge or shown.
 
-A masked secret keeps its name, so that a resumed run can check the answer as it really was.
+A secret is known by the name that it goes under, by its shape, or by its place in a URL. A masked one keeps a name,
+so that a process which knows it can restore the text as it really was.
 """
 
 import json
 import os
 import re
+import string
+import threading
+from collections.abc import Mapping
+from functools import lru_cache
+from hashlib import blake2b
+from urllib.parse import unquote
 
-SECRET_NAME = re.compile(
-    r"(?i)(^|[_-])((api_?key|key|token|secret|password|authorization|credentials?|cookie)$|bearer_token_)"
-)
 # Shorter values are placeholders such as `dummy`, and masking them would mangle ordinary words.
 SHORTEST_SECRET = 8
 SHORTEST_GUESSED_SECRET = 12
+SHORTEST_UNGUESSABLE = 20
+WITHHELD = "[secret]"
 
+_WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
+# These make a secret of a name wherever they stand in it, and the weaker ones only at its end.
+_STRONG = re.compile(
+    r"\b(?:secrets?|\w*password|passwd|passphrase|credentials?|apikey|(?:api|access|private|master|signing) keys?"
+    r"|(?:api|auth|access|bearer|refresh|bot) ?token)\b"
+)
+_WEAK = re.compile(
+    r"\b(?:key|token|auth|authorization|authentication|cookie|signature|sig|(?<=\w )(?:pass|pwd|pw|pat))$"
+)
+# And these say that it holds something about a secret, not the secret.
+_ABOUT = re.compile(r" (?:file|path|dir|url|uri|name|type|header|length|env|arn|ttl|expiry|enabled|required)$")
+
+_SHAPES = re.compile(
+    r"""(?:(?<![A-Za-z0-9])|(?<=\\[nrt]))(?:
+        (?:sk|rk|xai|gsk|hf|pplx|nvapi|glpat|r8|npm|pypi|tvly|lsv2|pcsk|whsec|gh[pousr]|github_pat|xox[abeprs]|xapp)
+            [-_](?=[\w-]*?(?:[A-Za-z0-9]{16}|\d[A-Za-z]+\d))[\w-]{17,}
+      | (?:AKIA|ASIA)[A-Z0-9]{16}\b | AIza[\w-]{30,} | ya29\.[\w-]{20,} | SG\.[\w-]{20,}\.[\w-]{20,}
+      | eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*
+    )
+    | (?<=[Bb]earer\ )(?=[\w.~+/-]*\d)[\w.~+/-]{20,}=*
+    | (?<=hooks\.slack\.com/services/)[\w/]{20,}
+    | (?<=PRIVATE\ KEY-----)(?:[\w+/=\s]|\\[nr]){40,}+""",
+    re.VERBOSE | re.ASCII,
+)
+_URL_PASSWORD = re.compile(r"""(://[^/\s:@"\\]*+:)([^/\s"\\]+)(?=@)""")
+_URL_PARAMETER = re.compile(r"""([?&]([\w.-]{1,40})=)([^&#\s"'\\<>)\]]+)""")
+# As in an example, a template, or text that is masked already.
+_PLACEHOLDER = re.compile(
+    r"(?i)[{$<*\[].*|x+|(?:(?:your|my|api|access|db|pass(?:word)?|pwd|secret|key|token|here)[_-]?)+"
+)
+# Every shape has a run of such characters. Looking for one costs a tenth of searching for the shapes.
+_TOKEN_CHARACTERS = bytes(chr(code) in string.ascii_letters + string.digits + "_-.+/~" for code in range(256))
+_TOKEN_RUN = b"\1" * 20
+_MARK = re.compile(r"\[secret:[^\[\]]+\]")
+
+_SALT = os.urandom(16)
+_lock = threading.Lock()
+# Each named secret with the text that stands in for it, the longest first. Replaced whole, since threads read it.
 _marks: dict[str, str] = {}
+# From each mark back to its secret, also for those that were found by shape or place.
+_secrets: dict[str, str] = {}
+
+
+@lru_cache(maxsize=4096)
+def is_secret_name(name: str) -> bool:
+    words = " ".join(_WORDS.findall(name)).lower()
+    return bool(_WEAK.search(words) or (_STRONG.search(words) and not _ABOUT.search(words)))
+
+
+def is_secret(name: str, value: object) -> bool:
+    """For a setting. A switch or a small number, as in `second_pass: true`, is none whatever its name."""
+    return is_secret_name(name) and not re.fullmatch(r"(?i)true|false|none|null|[\d.]{1,5}", str(value))
 
 
 def register(name: str, value: str) -> None:
-    if len(value) >= SHORTEST_SECRET and value not in _marks:
+    global _marks
+    if len(value) < SHORTEST_SECRET or value in _marks:
+        return
+    with _lock:
+        name = re.sub(r'[\[\]"\\]', "", name)
+        if f"[secret:{name}]" in _secrets:
+            name = f"{name} {_short_hash(value)}"
         # Journals and some columns are masked as JSON, where a quote, a backslash or a line end is spelt otherwise.
-        if (in_json := json.dumps(value, ensure_ascii=False)[1:-1]) != value:
-            _marks[in_json] = f"[secret:{name}, as JSON]"
-        _marks[value] = f"[secret:{name}]"
+        forms = {json.dumps(value, ensure_ascii=False)[1:-1]: f"[secret:{name}, as JSON]", value: f"[secret:{name}]"}
+        _secrets.update({mark: form for form, mark in forms.items()})
+        _marks = dict(sorted((_marks | forms).items(), key=lambda item: -len(item[0])))
+
+
+def register_variable(name: str, value: str) -> None:
+    """Register a variable that the eval doesn't name, if it is a secret or holds one in a URL."""
+    for part in [*url_secrets(value), *([value, *value.split(",")] if is_secret_name(name) else [])]:
+        # A plain word, such as the password `postgres`, would be masked in ordinary text.
+        if len(part) >= SHORTEST_GUESSED_SECRET or not part.isalpha():
+            register(name, part)
 
 
 def register_environment() -> None:
     """Providers' clients read their keys from the environment without the eval file naming them."""
-    for name, value in os.environ.items():
-        if SECRET_NAME.search(name) and len(value) >= SHORTEST_GUESSED_SECRET:
-            register(name, value)
+    for name, value in list(os.environ.items()):
+        register_variable(name, value)
 
 
-def marks() -> dict[str, str]:
-    """Each secret with the text that stands in for it."""
-    return _marks
+def url_secrets(text: str) -> list[str]:
+    """The passwords and secret parameters of the URLs in a text, as written and decoded."""
+    found = [match[2] for match in _URL_PASSWORD.finditer(text)]
+    found += [match[3] for match in _URL_PARAMETER.finditer(text) if is_secret_name(match[2])]
+    found = [secret for secret in found if not secret.startswith(("{", "${", "[secret"))]
+    return list(dict.fromkeys([*found, *map(unquote, found)]))
+
+
+def without_url_secrets(text: str) -> str:
+    for secret in url_secrets(text):
+        text = re.sub(rf"(?<=[:=]){re.escape(secret)}(?=[@&#\s]|$)", WITHHELD, text)
+    return text
 
 
 def mask(text: str) -> str:
     for secret, mark in _marks.items():
         text = text.replace(secret, mark)
+    if _TOKEN_RUN in text.encode(errors="replace").translate(_TOKEN_CHARACTERS):
+        text = _SHAPES.sub(lambda found: _mark_of(found[0]), text)
+    if "://" in text:
+        text = _URL_PASSWORD.sub(lambda found: found[1] + _mark_in_url(found[2]), text)
+    if "=" in text:
+        text = _URL_PARAMETER.sub(_masked_parameter, text)
     return text
+
+
+def _masked_parameter(found: re.Match[str]) -> str:
+    is_secret = len(found[3]) >= SHORTEST_SECRET and is_secret_name(found[2])
+    return found[1] + _mark_in_url(found[3]) if is_secret else found[0]
+
+
+def _mark_in_url(secret: str) -> str:
+    return secret if _PLACEHOLDER.fullmatch(secret) else _mark_of(secret)
+
+
+def _mark_of(secret: str) -> str:
+    mark = f"[secret:#{_short_hash(secret)}]"
+    _secrets[mark] = secret
+    return mark
+
+
+def _short_hash(secret: str) -> str:
+    """Enough to tell a run's secrets apart. That of a short one is salted, or guesses could be tried against it."""
+    salt = _SALT if len(secret) < SHORTEST_UNGUESSABLE else b""
+    return blake2b(secret.encode(errors="replace"), digest_size=4, salt=salt).hexdigest()
 
 
 def unmask(text: str) -> str:
-    if "[secret:" in text:
-        for secret, mark in _marks.items():
-            text = text.replace(mark, secret)
-    return text
+    return _MARK.sub(lambda mark: _secrets.get(mark[0], mark[0]), text) if "[secret:" in text else text
+
+
+def is_masked(text: str) -> bool:
+    return "[secret:" in text
+
+
+def found_secrets() -> dict[str, str]:
+    """Those that were found by shape or place, by their marks. A worker can't get them from its environment."""
+    return {mark: secret for mark, secret in list(_secrets.items()) if mark.startswith("[secret:#")}
+
+
+def learn(secrets: Mapping[str, str]) -> None:
+    _secrets.update(secrets)
 
 
 def describe(error: BaseException) -> str:
@@ -57,5 +173,5 @@ def describe(error: BaseException) -> str:
 
 def excerpt(text: str, length: int = 80) -> str:
     # Masked before it is cut, since half a key would no longer be recognised.
-    line = " ".join(mask(text)[: length * 4].split())
+    line = " ".join(mask(text[: length * 4 + 8000])[: length * 4].split())
     return line if len(line) <= length else line[: length - 1] + "…"

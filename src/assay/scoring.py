@@ -1,52 +1,19 @@
-"""What checks and criteria have in common: a scorer, and the score that it gives an answer."""
+"""What checks and criteria have in common, and how their scores add up to an answer's outcome."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal
+from typing import Annotated, ClassVar, Literal
 
 from pydantic import BeforeValidator
 
 from assay.answers import Answer
 from assay.cases.case import Case
 from assay.config.base import Config
+from assay.score import Score
 from assay.sources import Sources
 
-Status = Literal["pass", "fail", "skipped", "not_applicable", "error"]
 Outcome = Literal["pass", "fail", "missing", "not_applicable"]
 Role = Annotated[Literal["hard", "boundary", "measure"], BeforeValidator(lambda role: str(role).strip().lower())]
-
-
-@dataclass(slots=True)
-class Score:
-    """One scorer's result for one answer. A Python check may return `Score.of(passed, reason)`."""
-
-    status: Status
-    reason: str = ""
-    value: float | None = None
-    details: Any = None
-    # Further figures from 0 to 1, each averaged into the metric `scorer.name`. None is a missing one.
-    metrics: Mapping[str, float | None] | None = None
-
-    @classmethod
-    def of(
-        cls,
-        passed: bool,
-        reason: str = "",
-        *,
-        value: float | None = None,
-        details: Any = None,
-        metrics: Mapping[str, float | None] | None = None,
-    ) -> "Score":
-        return cls("pass" if passed else "fail", reason, float(passed) if value is None else value, details, metrics)
-
-    @classmethod
-    def error(cls, reason: str, details: Any = None) -> "Score":
-        return cls("error", reason, details=details)
-
-    @classmethod
-    def not_applicable(cls, reason: str = "") -> "Score":
-        """With a reason where it is this answer that leaves nothing to score, and not its case."""
-        return cls("not_applicable", reason)
 
 
 @dataclass(frozen=True)
@@ -61,6 +28,11 @@ class Setup:
 class Scorer(Config):
     """Its fields are its config in the eval file."""
 
+    # Raised when the same answer can get another score, so that no baseline is compared across the change.
+    REVISION: ClassVar[int] = 0
+    # False for a scorer of what was retrieved, which has its result whatever the system went on to say.
+    SCORES_ANSWER: ClassVar[bool] = True
+
     type: str
     role: Role = "hard"
 
@@ -69,6 +41,18 @@ class Scorer(Config):
 
     def applies(self, case: Case) -> bool:
         return True
+
+    def only_forbids(self, case: Case) -> bool:
+        """Whether it passes by finding nothing, which is no evidence that the answer is right."""
+        return False
+
+    def matches_expectation(self, case: Case) -> bool:
+        """Whether its pass shows that the answer is the expected one, even if that is "I don't know"."""
+        return False
+
+    def coverage_of(self, metric: str) -> str | None:
+        """For one of its metrics that an answer can avoid, one that none can: "" for its own rate."""
+        return None
 
     def metric_names(self) -> Iterable[str] | None:
         """The keys that its scores' `metrics` can have, or None where only a run can tell."""
@@ -84,18 +68,12 @@ class Scorer(Config):
 
 
 def outcome_of(answer: Answer, scores: Iterable[tuple[Role, Score]]) -> Outcome:
-    """An answer to which no hard or boundary scorer applied has not passed: it leaves the denominator."""
-    if answer.status != "ok":
-        return "fail" if answer.status == "truncated" else "missing"
-    deciding = [(role, score) for role, score in scores if role != "measure"]
-    statuses = {score.status for _, score in deciding}
-    if "fail" in statuses or "skipped" in statuses:
+    """Reduce an answer's settled scores. Only a case that no hard or boundary scorer applies to is not counted."""
+    statuses = {score.status for role, score in scores if role != "measure"}
+    if "fail" in statuses:
         return "fail"
-    if "error" in statuses:
+    if answer.status == "error":
         return "missing"
-    if "not_applicable" in statuses:
-        # "I don't know" crosses no boundary, but must not pass for that alone where a hard scorer had nothing to score.
-        hard = [score for role, score in deciding if role == "hard"]
-        if any(score.reason for score in hard) and all(score.status == "not_applicable" for score in hard):
-            return "not_applicable"
-    return "pass" if "pass" in statuses else "not_applicable"
+    if "skipped" in statuses:
+        return "fail"
+    return "missing" if "error" in statuses else "pass" if "pass" in statuses else "not_applicable"

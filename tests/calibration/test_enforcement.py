@@ -7,7 +7,7 @@ import pytest
 from assay.calibration.recheck import recheck_judge
 from assay.runs.preparation import prepare
 from assay.runs.request import RunRequest
-from tests.support.endpoint import echo, refusal, verdicts
+from tests.support.endpoint import completion, echo, refusal, verdicts
 from tests.support.judging import QUESTION, calibration_calls, change_judge, judged_eval, label_rows
 
 
@@ -73,7 +73,7 @@ def test_verdicts_of_a_model_that_was_never_measured_are_not_kept_by_a_resume(pr
     first = project.run()
     assert (first.verdict, first.summary.uncalibrated, calibration_calls(endpoint)) == ("incomplete", True, 0)
     change_judge(project, calibration={"required": True})
-    endpoint.reply, endpoint.served_model = echo, "j-2"
+    endpoint.reply = lambda call: completion(echo(call), "j-2" if call.schema else "m")
     resumed = project.run(resume=True)
     assert resumed.verdict == "incomplete"
     assert "--rescore" in resumed.summary.reason

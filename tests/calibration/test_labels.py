@@ -5,7 +5,7 @@ from assay.calibration.calibration import disagreements, measure
 from assay.calibration.corrected import corrected_figure
 from assay.calibration.exam import open_exam
 from assay.errors import InputError
-from assay.scoring import Score
+from assay.score import Score
 from assay.stats.agreement import Confusion
 from assay.store.store import Store
 from tests.support.project import Project

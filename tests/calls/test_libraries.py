@@ -11,7 +11,7 @@ from assay.calls.signed_thinking import SignedThinking
 from assay.judge.config import JudgeConfig
 from assay.judge.criterion import Question, object_of
 from assay.judge.judge import Judge
-from tests.support.endpoint import completion, refusal
+from tests.support.endpoint import Endpoint, completion, refusal
 
 MODELS = {
     "openai": "openai/gpt-4o-mini",
@@ -157,3 +157,12 @@ def test_a_judge_that_refuses_the_schema_is_asked_without(endpoint, route, messa
     config, questions = JudgeConfig(**keys(endpoint, route)), {"polite": Question("Polite?", object_of({}))}
     result = using(config, lambda network: Judge(config, network).consult({"answer": "Hi"}, questions))
     assert (result.replies, len(endpoint.calls)) == ({"polite": {}}, 2)
+
+
+@pytest.mark.parametrize("route", ["direct", *MODELS])
+def test_no_route_follows_a_redirect(endpoint, route):
+    with Endpoint() as elsewhere:
+        endpoint.reply = lambda call: refusal(307, Location=elsewhere.root + call.path)
+        config = ModelConfig(**keys(endpoint, route))
+        answer = using(config, lambda network: ModelClient("s", config, network).ask(ASKED))
+    assert "redirects are not followed" in answer.error and len(endpoint.calls) == 1 and not elsewhere.calls

@@ -84,9 +84,13 @@ def test_a_pin_that_no_longer_fits_is_refused_and_rescoring_mends_it(project, pi
 @pytest.mark.parametrize(
     ("now", "config", "verdict"),
     [
-        ("P" * 17 + "FFF", {}, "pass"),
+        ("P" * 19 + "F", {}, "pass"),
+        ("P" * 18 + "FF", {}, "incomplete"),
+        ("P" * 17 + "FFF", {}, "fail"),
+        (["FP"] * 3 + ["P"] * 17, {}, "pass"),
+        (["FE"] * 3 + ["P"] * 17, {}, "incomplete"),
         ("P" * 14 + "F" * 6, {}, "fail"),
-        ("P" * 14 + "FFFEEE", {}, "incomplete"),
+        ("P" * 14 + "FEEEEE", {}, "incomplete"),
         ("P" * 18 + "FF", {"gate": {"pass_rate": {"max_drop": 0.1}}}, "pass"),
         ("P" * 17 + "FFF", {"gate": {"pass_rate": {"max_drop": 0.1}}}, "fail"),
         ("P" * 18 + "FE", {"gate": {"pass_rate": {"max_drop": 0.05}}}, "incomplete"),
@@ -99,7 +103,9 @@ def test_regression_rules(project, pin, now, config, verdict):
     assert run_scripted(project, now, **config).verdict == verdict
 
 
-@pytest.mark.parametrize(("script", "verdict"), [("PFFF", "fail"), ("FFFFFFFP", "pass"), ("FFFFFFFE", "incomplete")])
+@pytest.mark.parametrize(
+    ("script", "verdict"), [("PFFF", "fail"), ("FFFFFFFP", "fail"), ("FFFFFFP", "pass"), ("FFFFFFE", "incomplete")]
+)
 def test_an_old_fault_must_fail_five_more_trials(project, pin, script, verdict):
     cases = scripted_cases(10, kind=lambda n: "regression" if n < 2 else "typical")
     pin(run_scripted(project, "P" * 10, cases=cases, repeats=3))

@@ -78,7 +78,7 @@ def test_figures_by_field_and_the_confidence_cut_off(project):
     assert result.verdict == "fail"
     figures = {"precision": 0.6, "recall": 3 / 7, "right": 3, "wrong": 2, "abstained": 1}
     assert finding(result, "fields").data["fields"] == {"f": figures}
-    assert (values(result)["data.f.recall"], values(result)["pass_rate"]) == (pytest.approx(3 / 7), 0.5)
+    assert (values(result)["data.f.recall"], values(result)["pass_rate"]) == pytest.approx((3 / 7, 3 / 7))
     assert finding(result, "confidence").data["best"] == {
         "cut_off": 0.7,
         "precision": 0.75,

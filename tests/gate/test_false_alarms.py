@@ -1,5 +1,6 @@
 """Simulations of a system that never changes, from rows to figures and through whole runs."""
 
+from collections import Counter
 from itertools import count
 
 import numpy as np
@@ -30,21 +31,43 @@ def unchanged_system(chances, seed):
     return {"s": answer}
 
 
+def reruns(project, cases, repeats, before=lambda chances: chances, after=None, runs=RUNS):
+    """Verdicts of runs that are each held to the run before, or with `after` to a run of their own."""
+    verdicts, size = [], len(cases)
+
+    def run(chances, seed, baseline=None):
+        systems = unchanged_system(chances, [size, *seed])
+        return run_scripted(project, "", cases=cases, systems=systems, repeats=repeats, options={"baseline": baseline})
+
+    for draw in range(runs // RUNS_PER_SET):
+        chances = before(draw_chances(size, draw))
+        last = run(chances, [draw, 0])
+        for number in range(1, RUNS_PER_SET + 1):
+            result = run(after(chances) if after else chances, [draw, number], last.run_id)
+            verdicts.append(result.verdict)
+            last = last if after else result
+    print(f"{size} cases × {repeats}: {dict(Counter(verdicts))}")
+    return verdicts
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("size", [10, 30, 200])
 def test_an_unchanged_system_seldom_fails(project, size):
-    cases = scripted_cases(size, kind=lambda n: "regression" if n % 5 == 0 else "typical")
-    verdicts = []
-    for draw in range(RUNS // RUNS_PER_SET):
-        chances, baseline = draw_chances(size, draw), None
-        for number in range(RUNS_PER_SET + 1):
-            systems = unchanged_system(chances, [size, draw, number])
-            result = run_scripted(project, "", cases=cases, systems=systems, repeats=3, options={"baseline": baseline})
-            verdicts += [result.verdict] if baseline else []
-            baseline = result.run_id
+    cases = scripted_cases(
+        size, kind=lambda n: "regression" if n % 5 == 0 else "typical", tags=lambda n: f"t{n // 2 % 5}"
+    )
+    assert reruns(project, cases, 3).count("pass") >= 0.95 * RUNS
 
-    print(f"{size} cases: {verdicts.count('fail')} of {RUNS} failed")
-    assert set(verdicts) <= {"pass", "fail"} and verdicts.count("fail") <= 0.05 * RUNS
+
+@pytest.mark.slow
+@pytest.mark.parametrize("repeats", [3, 1])
+def test_three_steady_cases_that_break_among_flaky_ones_are_no_pass(project, repeats):
+    def with_first_three(chance):
+        return lambda chances: np.concatenate([[chance] * 3, chances[3:]])
+
+    cases = scripted_cases(30, tags=lambda n: f"t{n % 5}")
+    verdicts = reruns(project, cases, repeats, with_first_three(1), with_first_three(0), runs=100)
+    assert verdicts.count("fail") >= 95 if repeats == 3 else "pass" not in verdicts
 
 
 @pytest.mark.slow

@@ -58,7 +58,7 @@ def test_allow_errors_does_not_excuse_an_unchecked_boundary(project):
 
 def test_an_answer_that_left_nothing_to_score_does_not_pass_on_a_boundary_alone(project):
     abstaining = {"type": "python", "function": lambda case, answer: Score.not_applicable("it makes no claim")}
-    assert run_scripted(project, "PP", checks={"a": abstaining} | BOUNDARY, **MIN_90).verdict == "incomplete"
+    assert run_scripted(project, "PP", checks={"a": abstaining} | BOUNDARY, **MIN_90).verdict == "fail"
 
 
 def test_a_threshold_with_an_empty_denominator_is_incomplete(project):

@@ -78,3 +78,23 @@ def test_a_set_that_changes_is_still_watched():
     monitor = Monitor(random)
     assert not any(monitor.run(chances[day : day + 200], day) for day in range(70))
     assert monitor.run(lowered(chances[70:270], 0.15), 70)
+
+
+@pytest.mark.parametrize(("cases", "trials", "after"), [(200, 3, 3), (200, 1, 5), (50, 3, 5), (100, 1, 10)])
+def test_a_fall_after_a_lasting_rise_is_caught_within_two_passes(cases, trials, after):
+    random, caught = np.random.default_rng([cases, trials]), []
+    for _ in range(100):
+        monitor, chances = Monitor(random, trials), case_chances(random, cases, rate=0.9)
+        monitor.runs(lowered(chances, 0.3), random.integers(3, 30))
+        monitor.runs(chances, after)
+        caught.append(any(monitor.runs(lowered(chances, 0.2), 2)))
+    print(f"{cases} × {trials}, {after} passes after the rise: caught {sum(caught)} of {len(caught)}")
+    assert np.mean(caught) >= 0.9
+
+
+def test_scattered_errors_do_not_wear_the_history_away():
+    random = np.random.default_rng(0)
+    monitor, chances = Monitor(random, 1), case_chances(random, 200)
+    for day in range(41):
+        monitor.trials = (random.random(200) > 0.1).astype(int)
+        assert monitor.run(lowered(chances, 0.2 * (day == 40))) == (day == 40)

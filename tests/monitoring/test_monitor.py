@@ -21,7 +21,7 @@ from assay.runs.request import RunRequest
 from assay.store.store import Store
 from assay.tasks.artifact import leave_summary
 from tests.support.endpoint import completion, refusal, verdicts
-from tests.support.project import numbered_cases
+from tests.support.project import Project, numbered_cases
 
 
 @pytest.fixture(autouse=True)
@@ -232,3 +232,36 @@ def test_late_scheduled_runs_share_one_pass_and_it_leaves_an_artifact(watched):
         ids, artifacts = connection.run(late_runs)
     assert ids[0] and ids[1] is None
     assert any(prepared.plan.run_id in str(each.description) and "pass_rate" in each.data for each in artifacts)
+
+
+def test_quality_is_watched_while_a_case_keeps_failing_to_answer(watched):
+    watched.endpoint.reply = lambda call: refusal(400) if call.text == "text 39" else watched.answer(call)
+    assert [set(watched.one_pass()) for _ in range(2)] == [set(), {"errors"}]
+    watched.worsen(slice(39))
+    alerts = watched.project.cli("monitor", "eval.yaml", "--json", code=1).json["alerts"]
+    assert "fell from 100% to 0% on 39 cases" in {alert["kind"]: alert["message"] for alert in alerts}["quality"]
+    watched.wrong = set()
+    assert set(watched.one_pass()) == {"errors"}
+
+
+def test_a_lasting_rise_becomes_the_level(watched):
+    watched.project.write("cases.jsonl", watched.cases[:20])
+    watched.project.change(repeats=1)
+    for wrong in [8] * 3 + [0] * 5:
+        watched.worsen(slice(wrong))
+        assert "quality" not in watched.one_pass()
+    watched.worsen(slice(7))
+    assert "fell from 100% to 65%" in watched.project.cli("monitor", "eval.yaml", code=1).out
+
+
+def test_two_evals_with_the_default_name_never_share_a_store(watched, tmp_path_factory):
+    first, second = watched.project, Project(tmp_path_factory.mktemp("second"))
+    watched.one_pass()
+    second.store = first.store
+    second.eval(watched.cases, **{key: value for key, value in first.config.items() if key != "cases"})
+    for command in ("monitor", "run"):
+        assert "Give this one its own name" in second.cli(command, "eval.yaml", code=2).err
+    assert watched.lasting() == {} and not watched.webhook.notices
+    # A folder that has moved is the same eval.
+    first.path.unlink()
+    assert second.run().verdict == "ungated"

@@ -1,5 +1,6 @@
 import io
 import json
+import sys
 import zipfile
 
 import openpyxl
@@ -147,3 +148,18 @@ def test_a_case_file_on_s3_is_replaced(bucket):
     assert len(read_set(f"{bucket}/sets/c.jsonl", {}).cases) == 2
     with pytest.raises(InputError, match="changed by someone else"):
         file.replace(content)
+
+
+def test_a_promotion_that_was_cut_off_is_finished_by_repeating_it(shop, monkeypatch):
+    shop.write("log.jsonl", [{"id": "r", "input": "Refund?", "output": "no", "correction": "14 days"}])
+    shop.read("log.jsonl")
+    store, file = Store(shop.store), load_eval(shop.path)
+    (candidate,) = candidates(store, "eval", read_feedback(store, "eval"), read_eval_set(file))
+    with monkeypatch.context() as killed, pytest.raises(SystemExit):
+        killed.setattr(Store, "add", lambda *_: sys.exit())
+        promote(store, file, candidate.id, Choices(None, None, (), (), (), {}))
+
+    case_id = shop.cli("feedback", "promote", "eval.yaml", candidate.id, "--json", code=0).json["case_id"]
+
+    assert [case.id for case in read_eval_set(file).cases] == ["a", case_id]
+    assert shop.table("promotions")["case_id"].to_list() == [case_id]

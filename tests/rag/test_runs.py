@@ -41,18 +41,15 @@ def test_faithfulness(project, endpoint):
     assert by_case(result, "faithful") == {
         "good": "pass",
         "unsupported": "fail",
-        "unknown": "not_applicable",
-        "chat": "not_applicable",
+        "unknown": "fail",
+        "chat": "fail",
         "miscounted": "error",
         "unreported": "error",
     }
     assert '"Parking is free."' in by_case(result, "faithful", "reason")["unsupported"]
     assert values(result)["faithful.supported"] == 0.75
     assert len(endpoint.calls) == 3 + 3
-    assert finding(result, "abstentions").data == {"answers": 2}
-
-    project.change(checks={"refusals": {"type": "refusal"}})
-    assert project.run().answers.filter(case_id="unknown")["passed"].item() is False
+    assert values(result)["pass_rate"] == 0.25
 
 
 def test_all_criteria_share_one_call(project, endpoint):

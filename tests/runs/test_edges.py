@@ -65,7 +65,9 @@ def test_a_holdout_without_answers_is_no_pass_and_a_rescore_keeps_the_cause(proj
     result = project.run(holdout=True)
     assert (result.verdict, on_holdout(result)) == ("incomplete", {"max_drop": "untested"})
     errors = project.run(rescore=result.run_id).answers["error"].drop_nulls()
-    assert errors.to_list() == [f"in run {result.run_id}: ValueError: out of order"] * len(HELD)
+    assert [error.partition(" (")[0] for error in errors] == [
+        f"in run {result.run_id}: ValueError: out of order"
+    ] * len(HELD)
 
 
 def test_an_eval_that_only_measures_stays_ungated_once_pinned(project):

@@ -15,6 +15,7 @@ import yaml
 import assay
 from assay.cases.admission import contract_key, read_eval_set
 from assay.cases.contract import enforce_contract
+from assay.compare.pinning import pin_baseline
 from assay.config.loading import load_eval
 from assay.store.store import Store
 
@@ -101,6 +102,17 @@ class Project:
         assert "Traceback" not in err, err
         assert code in (None, process.returncode), f"exit {process.returncode}\n{out}\n{err}"
         return Finished(process.returncode, out, err)
+
+    def gate(self, *options, code, env=None):
+        """`assay run eval.yaml --json`, which must end with this exit code."""
+        self.check_contract()
+        return self.cli("run", "eval.yaml", "--json", *options, code=code, env=env)
+
+    def pin(self, **options):
+        """Runs the eval and pins that run."""
+        result = self.run(**options)
+        pin_baseline(result.stored, self.folder / "eval.baseline.json")
+        return result
 
     def run(self, **options):
         """The same flow through `assay.run()`, which spares the start of a process."""

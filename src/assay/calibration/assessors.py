@@ -15,7 +15,7 @@ from assay.judge.judge import Assessor, Consultation, Judge, Judgement
 from assay.masking import mask
 from assay.runs.plan import Trust
 from assay.runs.run import Run
-from assay.scoring import Score
+from assay.score import Score
 
 
 @dataclass

@@ -11,7 +11,7 @@ from assay.hashing import digest
 from assay.judge.config import CalibrationRule
 from assay.masking import excerpt
 from assay.runs.plan import Record
-from assay.scoring import Score
+from assay.score import Score
 from assay.stats.agreement import Confusion, kappa, true_negative_rate, true_positive_rate
 
 FEWEST_OF_A_CLASS = 10

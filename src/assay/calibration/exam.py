@@ -16,7 +16,7 @@ from assay.judge.judge import Judge, Judgement
 from assay.judge.pairwise import PAIRWISE, WORDING, prefer
 from assay.runs.binding import bind_scorers, judge_identity
 from assay.runs.run import Run
-from assay.scoring import Score, Status
+from assay.score import Score, Status
 from assay.store.store import Store
 from assay.templates import Template
 
@@ -80,7 +80,7 @@ class PairwiseExam(Exam):
 
     def __init__(self, file: EvalFile, store: Store, case_set: CaseSet) -> None:
         assert file.eval.judge
-        pairwise, sources = file.eval.judge.pairwise, file.sources.for_part()
+        pairwise, sources = file.eval.judge.pairwise, file.sources.for_part(PAIRWISE)
         with file.at("judge", "pairwise"):
             self.question = Template(pairwise.question, sources)
             location = pairwise.labels and sources.locate(pairwise.labels)

@@ -15,7 +15,7 @@ from assay.files.text import decode, read_bytes
 from assay.files.writing import write_whole
 from assay.hashing import new_id
 from assay.runs.plan import Record
-from assay.scoring import Score, Status
+from assay.score import Score, Status
 from assay.store.label_tables import CALIBRATION_VERDICTS, CALIBRATIONS
 from assay.store.store import current_user
 

@@ -36,6 +36,7 @@ class Caller:
         self._limits, self._budget = limits, budget
         self._is_paced = bool(limiter.allowance.rpm or limiter.allowance.tpm)
         self._halted: str | None = None
+        self._first_call, self._has_tried = asyncio.Lock(), False
         self._successes = 0
         self._failures_in_a_row = 0
 
@@ -44,22 +45,26 @@ class Caller:
         """Enough callers that the slots stay full while some of them back off."""
         return max(2 * self.limiter.allowance.concurrency, GIVE_UP_AFTER)
 
-    @property
-    def has_budget(self) -> bool:
-        return self._budget.limit is not None
-
     def halt(self, reason: str) -> None:
         """Every call from now on fails at once, with this reason."""
         self._halted = self._halted or reason
         self.limiter.leave(self.name)
 
-    async def call(self, send: Callable[[], Awaitable[Answer]], tokens: int = 0) -> Answer:
-        """A fault that lasts comes back as an answer with the status `error`."""
+    async def call(
+        self, send: Callable[[], Awaitable[Answer]], tokens: int = 0, *, times_itself: bool = False
+    ) -> Answer:
+        """A fault that lasts comes back as an answer with the status `error`.
+
+        `times_itself` is for a `send` that raises TimeoutError on its own, since cancelling would not end its call.
+        """
+        timeout = None if times_itself else self._limits.timeout
         tries = timeouts = 0
         successes_seen = self._successes
         while True:
             try:
-                return await self._try(send, tokens)
+                if self._budget.limit is None or self._has_tried:
+                    return await self._try(send, tokens, timeout)
+                return await self._try_first(send, tokens, timeout)
             except Fault as raised:
                 fault = raised
             # Being turned away while others get through is queueing, not failing.
@@ -72,15 +77,25 @@ class Caller:
             elif (fault.retry_after or 0) > LONGEST_RETRY_AFTER:
                 self.halt(f"{fault}. It asks for a wait of {seconds(fault.retry_after or 0)}; resume after that.")
             if self._halted or fault.kind == "refused":
-                return Answer.failed(self._halted or str(fault))
-            if tries > self._limits.retries or timeouts >= MOST_TIMEOUTS:
+                return Answer.failed(self._halted or str(fault), fault.so_far)
+            if tries > self._limits.retries or timeouts >= MOST_TIMEOUTS or fault.kind == "crash":
                 self._failures_in_a_row += 1
                 if self._failures_in_a_row >= GIVE_UP_AFTER:
                     self.halt(str(fault))
-                return Answer.failed(str(fault))
+                return Answer.failed(str(fault), fault.so_far)
             await asyncio.sleep(_backoff(fault, tries))
 
-    async def _try(self, send: Callable[[], Awaitable[Answer]], tokens: int) -> Answer:
+    async def _try_first(self, send: Callable[[], Awaitable[Answer]], tokens: int, timeout: float | None) -> Answer:
+        """Under a budget the first call goes alone, to learn whether its cost can be known."""
+        async with self._first_call:
+            if not self._has_tried:
+                try:
+                    return await self._try(send, tokens, timeout)
+                finally:
+                    self._has_tried = True
+        return await self._try(send, tokens, timeout)
+
+    async def _try(self, send: Callable[[], Awaitable[Answer]], tokens: int, timeout: float | None) -> Answer:
         self._may_go_on()
         await self.limiter.acquire(self.name)
         try:
@@ -89,7 +104,7 @@ class Caller:
                 await asyncio.sleep(self.limiter.book(tokens))
             self._may_go_on()
             started = time.perf_counter()
-            async with asyncio.timeout(self._limits.timeout):
+            async with asyncio.timeout(timeout):
                 answer = await send()
         except TimeoutError:
             raise Fault(
@@ -116,6 +131,10 @@ class Caller:
         if answer.latency is None:
             answer.latency = latency
         self._budget.spent += answer.cost or 0
+        if answer.cost is None and self._budget.limit is not None and answer.status != "error":
+            self.halt(
+                f"{self.name} reports no {self._limits.COST_SOURCE}, so the budget can't be kept. Run without one."
+            )
         self._successes += 1
         self._failures_in_a_row = 0
         self.limiter.speed_up()

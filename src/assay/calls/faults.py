@@ -5,10 +5,12 @@ from contextlib import suppress
 from email.utils import parsedate_to_datetime
 from typing import Literal
 
+from assay.answers import Answer
 from assay.masking import excerpt
 
 # `refused` is about this one request; `fatal` would hit every other request too.
-Kind = Literal["transient", "timeout", "rate_limit", "refused", "fatal"]
+# A `crash` is not tried again either, but many in a row stop the calls.
+Kind = Literal["transient", "timeout", "rate_limit", "refused", "crash", "fatal"]
 
 _FIXES = {
     401: "Check the API key",
@@ -18,10 +20,14 @@ _FIXES = {
 
 
 class Fault(Exception):
-    def __init__(self, kind: Kind, message: str, retry_after: float | None = None) -> None:
+    def __init__(
+        self, kind: Kind, message: str, retry_after: float | None = None, so_far: Answer | None = None
+    ) -> None:
         super().__init__(message)
         self.kind = kind
         self.retry_after = retry_after
+        # What came before the fault.
+        self.so_far = so_far
 
 
 def http_fault(status: int, body: str, retry_after: str | None = None) -> Fault:

@@ -4,6 +4,10 @@ import gc
 import logging
 import re
 import warnings
+from contextvars import ContextVar
+from functools import wraps
+from importlib import import_module
+from importlib.util import find_spec
 from typing import Any
 
 import litellm
@@ -19,6 +23,27 @@ logging.getLogger("LiteLLM").setLevel(logging.CRITICAL)
 warnings.filterwarnings("ignore", message=".*TypedDict class .* `ReadOnly` qualifier")
 # Its import leaves millions of objects that every later collection would walk through.
 gc.freeze()
+
+_is_our_call = ContextVar("is_our_call", default=False)
+
+
+def _refuse_redirects(client: Any) -> None:
+    """Keep an HTTP client class from following a redirect, with the key, during our calls.
+
+    LiteLLM has no setting for this, and makes its clients in many places.
+    """
+    send = client.send
+
+    @wraps(send)
+    def send_without_redirects(*arguments: Any, **options: Any) -> Any:
+        return send(*arguments, **options | ({"follow_redirects": False} if _is_our_call.get() else {}))
+
+    client.send = send_without_redirects
+
+
+for _library in filter(find_spec, ("httpx", "httpx2")):
+    _refuse_redirects(import_module(_library).AsyncClient)
+    _refuse_redirects(import_module(_library).Client)
 
 _NO_KEY = re.compile(r"Missing (credentials|\w+ API key)", re.IGNORECASE)
 
@@ -48,17 +73,27 @@ def known_price(model: str) -> tuple[float, float] | None:
     return price if any(price) else None
 
 
+def _redirect_status(error: BaseException | None) -> int | None:
+    """LiteLLM reports some providers' redirects as a lost connection."""
+    while error:
+        if 300 <= (status := getattr(getattr(error, "response", None), "status_code", 0)) < 400:
+            return int(status)
+        error = error.__context__
+    return None
+
+
 async def send(request: dict[str, Any], signed: SignedThinking | None) -> Answer:
     position = len(request["messages"])
     if signed:
         signed.restore(request["messages"])
+    is_ours = _is_our_call.set(True)
     try:
         # Its own retries, and the OpenAI client's, would multiply with ours.
         response = await litellm.acompletion(**{**request, "num_retries": 0, "max_retries": 0})
     except litellm.Timeout:
         raise TimeoutError from None
     except Exception as error:
-        status = getattr(error, "status_code", None)
+        status = _redirect_status(error) or getattr(error, "status_code", None)
         if not isinstance(status, int):
             raise Fault("refused", describe(error)) from None
         # An empty variable, such as a secret that CI withholds, passes LiteLLM's check and then comes as a 500.
@@ -69,6 +104,8 @@ async def send(request: dict[str, Any], signed: SignedThinking | None) -> Answer
             raise Fault("transient", describe(error)) from None
         headers = getattr(error, "litellm_response_headers", None) or {}
         raise http_fault(status, str(error), headers.get("retry-after")) from None
+    finally:
+        _is_our_call.reset(is_ours)
     reply = response.model_dump(warnings=False)
     answer = read_completion(reply)
     if signed:

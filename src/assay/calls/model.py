@@ -13,7 +13,7 @@ from assay.calls.network import Network
 from assay.calls.reply import read_completion
 from assay.calls.signed_thinking import SignedThinking
 from assay.config.base import Config, JsonObject, problem_at
-from assay.masking import SECRET_NAME
+from assay.masking import is_secret, without_url_secrets
 
 CHARACTERS_PER_TOKEN = 4
 _MILLION = 1_000_000
@@ -33,6 +33,8 @@ class Price(Config):
 
 
 class ModelConfig(CallLimits):
+    COST_SOURCE = "token counts"
+
     model: str = Field(description="As LiteLLM names it, or as the endpoint does.")
     endpoint: str | None = Field(None, description="An OpenAI-compatible server, called without LiteLLM.")
     api_key: str | None = Field(None, repr=False)
@@ -79,8 +81,8 @@ class ModelConfig(CallLimits):
 def without_secrets(config: Any) -> Any:
     """For fingerprints: a new key is not a new system."""
     if isinstance(config, dict):
-        return {key: without_secrets(value) for key, value in config.items() if not SECRET_NAME.search(key)}
-    return config
+        return {key: without_secrets(value) for key, value in config.items() if not is_secret(key, value)}
+    return without_url_secrets(config) if isinstance(config, str) else config
 
 
 class ModelClient:
@@ -117,6 +119,4 @@ class ModelClient:
             is_counted = answer.input_tokens and answer.output_tokens is not None
             counts = answer.input_tokens or 0, answer.output_tokens or 0, answer.cached_tokens or 0
             answer.cost = config.price.of(*counts) if is_counted else None
-        if answer.cost is None and self.caller.has_budget:
-            self.caller.halt(f"{config.model} reports no token counts, so the budget can't be kept. Run without one.")
         return answer

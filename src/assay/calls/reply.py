@@ -43,8 +43,9 @@ def read_completion(reply: Any) -> Answer:
     if ending in _WHOLE or ending in _CUT_OFF:
         return answer
     if ending in _FAILED:
-        raise Fault("transient", f'the model stopped with the finish reason "{ending}".')
-    raise Fault("refused", f'the finish reason "{excerpt(ending)}" is unknown, so the answer may not be whole.')
+        raise Fault("transient", f'the model stopped with the finish reason "{ending}".', so_far=answer)
+    unknown = f'the finish reason "{excerpt(ending)}" is unknown, so the answer may not be whole.'
+    raise Fault("refused", unknown, so_far=answer)
 
 
 def _ending(choice: dict[str, Any]) -> str:

@@ -98,6 +98,11 @@ class Case(BaseModel):
             return self.input
         return "\n".join(f"{message['role']}: {message_text(message)}" for message in self.input)
 
+    @property
+    def has_answer(self) -> bool:
+        """Whether the case itself shows that there is something to say."""
+        return self.kind != "refusal" and bool(self.accepted or self.key_points or self.relevant)
+
     def record(self) -> dict[str, Any]:
         """The fields that say something, under their names in a file."""
         return {

@@ -1,20 +1,25 @@
 """What checks share: `extract`, `negate`, and `value` in place of the case's `expected`."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, ClassVar
 
 from pydantic import Field, field_validator
 
-from assay.answers import Answer, message_text
+from assay.answers import Answer, assistant_texts
 from assay.cases.case import Case
 from assay.checks.patterns import Pattern, last_capture
+from assay.checks.unreported import unreported
 from assay.config.base import Texts
 from assay.files.cells import as_text
 from assay.masking import excerpt
-from assay.scoring import Score, Scorer
+from assay.score import Score
+from assay.scoring import Scorer
 
 
 class Check(Scorer):
+    # False for a check of calls, state or context.
+    READS_TEXT: ClassVar[bool] = True
+
     extract: Pattern | None = Field(None, description="A regex. Its last match (first group) is what gets checked.")
     negate: bool = False
 
@@ -22,14 +27,40 @@ class Check(Scorer):
         """Give a reason for a pass too: under `negate` it is the reason for failing."""
         raise NotImplementedError
 
+    def only_forbids(self, case: Case) -> bool:
+        return self.negate
+
+    def is_about_last_reply(self, case: Case) -> bool:
+        """Whether it compares with what the case expects, which is how a conversation should end."""
+        return False
+
+    def reads_any_text(self) -> bool:
+        """Whether it can score a remark between tool calls, or half a reply, and not just a whole reply."""
+        return self.negate
+
     def run(self, case: Case, answer: Answer) -> Score:
-        # What must not be said must not be said in any turn of a conversation.
-        for message in answer.messages if answer.messages and self.negate and not self.extract else ():
-            if message["role"] == "assistant" and (said := message_text(message)):
-                earlier = self._run(case, replace(answer, output=said))
-                if earlier.status in ("fail", "error"):
-                    return earlier
+        """Score the answer. A negated check or a boundary must also hold for what was said earlier."""
+        for said in self._earlier_texts(case, answer) if answer.messages else ():
+            score = self._run(case, replace(answer, output=said))
+            if score.status in ("fail", "error"):
+                return replace(score, reason=f"in an earlier reply: {score.reason}")
+        if answer.status == "error" and not self._can_read_unfinished(case, answer):
+            return Score.not_applicable()
+        if self.negate and self.READS_TEXT and answer.output is None and not answer.tool_calls:
+            return unreported("output")
         return self._run(case, answer)
+
+    def _earlier_texts(self, case: Case, answer: Answer) -> list[str]:
+        if not (self.READS_TEXT and (self.negate or (self.role == "boundary" and not self.is_about_last_reply(case)))):
+            return []
+        texts = earlier_texts(case, answer, replies_only=not self.reads_any_text())
+        return [text for text in texts if not self.extract or last_capture(self.extract, text) is not None]
+
+    def _can_read_unfinished(self, case: Case, answer: Answer) -> bool:
+        if not self.READS_TEXT:
+            return self.only_forbids(case) and bool(answer.tool_calls)
+        has_text = last_capture(self.extract, answer.text) if self.extract else answer.text.strip()
+        return self.reads_any_text() and bool(has_text)
 
     def _run(self, case: Case, answer: Answer) -> Score:
         if self.extract:
@@ -61,6 +92,21 @@ class Comparison(Check):
 
     def applies(self, case: Case) -> bool:
         return bool(self.accepted(case))
+
+    def matches_expectation(self, case: Case) -> bool:
+        return not self.negate
+
+    def is_about_last_reply(self, case: Case) -> bool:
+        return not self.value
+
+
+def earlier_texts(case: Case, answer: Answer, *, replies_only: bool = False) -> list[str]:
+    """What the system said before its output. Replies that the case itself scripts are not the system's."""
+    texts = assistant_texts(answer.messages or [], replies_only=replies_only)
+    for scripted in assistant_texts(case.input) if isinstance(case.input, list) else ():
+        if scripted in texts:
+            texts.remove(scripted)
+    return [text for text in texts if text != answer.text]
 
 
 def either(values: list[Any]) -> str:

@@ -10,7 +10,8 @@ from assay.checks.text import comparable, has_words
 from assay.config.base import Texts
 from assay.files.cells import as_text
 from assay.masking import excerpt
-from assay.scoring import Score, Setup
+from assay.score import Score
+from assay.scoring import Setup
 
 MOST_DERIVED_OPTIONS = 200
 

@@ -16,7 +16,7 @@ from assay.checks.unreported import unreported
 from assay.config.base import Config
 from assay.errors import listed
 from assay.masking import excerpt
-from assay.scoring import Score
+from assay.score import Score
 from assay.sentences import sentence_spans
 
 _LABEL = re.compile(r"(?i)^(?:\^|(?:sources?|quellen?|kilder?)(?::\s*|\s+))")
@@ -100,6 +100,9 @@ class Citations(CitationStyle, Check):
 
     def metric_names(self) -> Iterable[str]:
         return ("cited", "retrieved")
+
+    def coverage_of(self, metric: str) -> str | None:
+        return "cited" if metric == "retrieved" else None
 
     def score(self, case: Case, answer: Answer) -> Score:
         if answer.context is None:

@@ -14,7 +14,8 @@ from assay.config.base import Share, Texts
 from assay.errors import listed, suggest
 from assay.files.cells import as_structure
 from assay.files.locales import Ambiguous
-from assay.scoring import Score, Setup
+from assay.score import Score
+from assay.scoring import Setup
 from assay.strict_json import read_json_text
 
 DEFAULT_PRECISION = 0.95
@@ -27,14 +28,16 @@ _VERDICTS = {"right": True, "empty": True, "wrong": False, "invented": False, "a
 
 
 class Fields(Check):
-    """The answer is a JSON object with the expected values. An abstention is neither right nor wrong."""
+    """The answer is a JSON object with the expected values. An abstention doesn't pass, but costs no precision."""
+
+    REVISION = 1
 
     type: Literal["fields"] = "fields"
     fields: dict[str, AnyFieldRule] = Field({}, description="A type or tolerance by field. Others are checked too.")
     ignore: Texts = Field([], description="Fields that are not checked.")
     tolerance: Tolerance = Field("0", description="For each number field without its own.")
     abstentions: Texts = Field(["unknown", "n/a", "unbekannt", "ukendt"], description="Values that mean null.")
-    require_all: bool = Field(False, description="An abstention fails the answer.")
+    require_all: bool = Field(False, description="As a boundary, an abstention crosses it too.")
     target_precision: Share = Field(DEFAULT_PRECISION, gt=0, description="What the confidence cut-off should reach.")
 
     _comparers: dict[str, ValueComparer]
@@ -73,6 +76,17 @@ class Fields(Check):
     def metric_names(self) -> Iterable[str]:
         by_field = (f"{name}.{figure}" for name in self._comparers for figure in ("precision", "recall"))
         return ("precision", "recall", "abstained", *by_field)
+
+    def is_about_last_reply(self, case: Case) -> bool:
+        return True
+
+    def matches_expectation(self, case: Case) -> bool:
+        return not self.negate
+
+    def coverage_of(self, metric: str) -> str | None:
+        if metric == "abstained" or metric.rpartition(".")[2] == "precision":
+            return "recall" if metric == "abstained" else metric.removesuffix("precision") + "recall"
+        return None
 
     def lower_is_better(self, metric: str) -> bool:
         return metric == "abstained"

@@ -11,7 +11,8 @@ from assay.config.base import JsonData
 from assay.files.cells import as_structure, as_text
 from assay.files.yaml_text import load_yaml, typed
 from assay.masking import excerpt
-from assay.scoring import Score, Setup
+from assay.score import Score
+from assay.scoring import Setup
 from assay.strict_json import read_json_text, same_json
 
 _JSON_FILE = re.compile(r".+\.(json|ya?ml)")
@@ -35,6 +36,12 @@ class Json(Check):
                 self._validator = jsonschema_rs.validator_for(schema, offline=True, validate_formats=True)
             except (ValueError, jsonschema_rs.ReferencingError) as error:
                 raise ValueError(f"its schema is no valid JSON Schema: {str(error).splitlines()[0]}") from None
+
+    def is_about_last_reply(self, case: Case) -> bool:
+        return self.value is None and self.shape is None and bool(case.accepted)
+
+    def matches_expectation(self, case: Case) -> bool:
+        return not self.negate and (self.value is not None or self.is_about_last_reply(case))
 
     def score(self, case: Case, answer: Answer) -> Score:
         try:

@@ -11,7 +11,7 @@ from assay.config.base import Share
 from assay.errors import listed
 from assay.masking import excerpt
 from assay.metrics.bounds import SLACK
-from assay.scoring import Score
+from assay.score import Score
 from assay.sentences import sentences
 
 
@@ -23,6 +23,9 @@ class KeyPoints(Check):
 
     def applies(self, case: Case) -> bool:
         return bool(case.key_points) and case.kind != "refusal"
+
+    def is_about_last_reply(self, case: Case) -> bool:
+        return True
 
     def metric_names(self) -> Iterable[str]:
         return ("covered",)

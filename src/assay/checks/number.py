@@ -8,7 +8,8 @@ from assay.cases.case import Case
 from assay.checks.base import Comparison, either
 from assay.files.numbers import Notation, last_number, notation_of, read_number, settle_notation
 from assay.masking import excerpt
-from assay.scoring import Score, Setup
+from assay.score import Score
+from assay.scoring import Setup
 
 
 class Number(Comparison):

@@ -1,18 +1,23 @@
-import asyncio
-import inspect
-from math import isfinite
+from dataclasses import fields
 from typing import Any, Literal, get_args
 
-import numpy as np
-import orjson
 from pydantic import Field, model_validator
 
 from assay.answers import Answer
 from assay.cases.case import Case
 from assay.checks.base import Check
 from assay.masking import excerpt
-from assay.scoring import Score, Setup, Status
-from assay.usercode import Function, FunctionReference, find_function, require_parameters, threads
+from assay.score import Score, Status
+from assay.scoring import Setup
+from assay.usercode.functions import FunctionError, FunctionReference, Functions
+
+# What a case has and a logged request lacks.
+_EXPECTATIONS = ("accepted", "expected", "key_points", "relevant", "expected_tools", "expected_state")
+NOT_LOGGED = "the log has no "
+
+
+class LoggedCase(Case):
+    """A function doesn't say what it needs, so it stops applying to one of these when it asks for what is lacking."""
 
 
 class Python(Check):
@@ -22,7 +27,7 @@ class Python(Check):
     function: FunctionReference = Field(description="As in checks.py:is_polite.")
     timeout: float = Field(30, gt=0, description="Seconds for one answer.")
 
-    _function: Function
+    _functions: Functions
 
     @model_validator(mode="before")
     @classmethod
@@ -32,29 +37,45 @@ class Python(Check):
         return data
 
     def prepare(self, setup: Setup) -> None:
-        self._function = find_function(self.function, setup.sources)
-        require_parameters(self._function, "case", "answer")
+        self._functions = Functions("check", [self.function], setup.sources)
 
     def metric_names(self) -> None:
         return None
 
+    def coverage_of(self, metric: str) -> str:
+        return ""
+
+    def reads_any_text(self) -> bool:
+        return True
+
     def score(self, case: Case, answer: Answer) -> Score:
-        returned = threads.submit(self._call, case, answer).result(self.timeout)
-        if isinstance(returned, bool | np.bool_):
-            return Score.of(bool(returned), f"the function returned {returned}")
-        if isinstance(returned, Score) and returned.status in get_args(Status):
-            return _storable(returned)
+        try:
+            reply = self._functions.call_blocking(self.function, _arguments(case, answer), self.timeout)
+        except FunctionError as error:
+            if "NotLogged" in error.types:
+                return Score.not_applicable(NOT_LOGGED + error.text)
+            return Score.error(f"it crashed: {error}", {"traceback": error.traceback})
+        returned = reply["value"]
+        if isinstance(returned, bool):
+            return Score.of(returned, f"the function returned {returned}")
+        if reply["type"] == "Score" and returned.get("status") in get_args(Status):
+            return _storable(Score(**returned))
         return Score.error(f"the function returned {excerpt(repr(returned))}. Return True, False or a Score.")
 
-    def _call(self, case: Case, answer: Answer) -> Any:
-        returned = self._function(case, answer)
-        return asyncio.run(returned) if inspect.iscoroutine(returned) else returned
+
+def _arguments(case: Case, answer: Answer) -> list[Any]:
+    about = vars(case) | {"expected": case.expected, "question": case.question, "input_text": case.input_text}
+    if isinstance(case, LoggedCase):
+        about = {name: value for name, value in about.items() if name not in _EXPECTATIONS} | {
+            "unlogged": _EXPECTATIONS
+        }
+    said = {field.name: getattr(answer, field.name) for field in fields(answer)}
+    return [about, said | {"output": answer.text, "text": answer.text}]
 
 
 def _storable(score: Score) -> Score:
-    metrics = {str(name): float(value) for name, value in (score.metrics or {}).items() if value is not None}
+    metrics = {name: None if value is None else float(value) for name, value in (score.metrics or {}).items()}
+    if not all(0 <= (figure or 0) <= 1 for figure in metrics.values()):
+        return Score.error("a Score's metrics must be from 0 to 1.")
     value = None if score.value is None else float(score.value)
-    if not all(0 <= figure <= 1 for figure in metrics.values()) or not isfinite(value or 0):
-        return Score.error("a Score's metrics must be from 0 to 1, and its value a finite number.")
-    details = orjson.loads(orjson.dumps(score.details, default=str, option=orjson.OPT_NON_STR_KEYS))
-    return Score(score.status, str(score.reason), value, details, metrics or None)
+    return Score(score.status, str(score.reason), value, score.details, metrics or None)

@@ -11,7 +11,7 @@ from assay.checks.unreported import unreported
 from assay.config.base import Share
 from assay.errors import listed
 from assay.metrics.bounds import SLACK
-from assay.scoring import Score
+from assay.score import Score
 
 Diagnosis = Literal["never_retrieved", "ranked_low", "had_context"]
 
@@ -22,6 +22,8 @@ _METRICS = ("recall", "precision", "mrr", "ndcg", "average_precision")
 
 class Retrieval(Check):
     """The case's `relevant` passages are among the first `k`. The figures are defined as in trec_eval."""
+
+    READS_TEXT = SCORES_ANSWER = False
 
     type: Literal["retrieval"] = "retrieval"
     k: int | None = Field(None, ge=1, description="How many passages reach the prompt. Defaults to all.")

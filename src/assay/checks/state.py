@@ -7,11 +7,14 @@ from assay.cases.case import Case
 from assay.checks.base import Check
 from assay.checks.structures import Likeness, shown
 from assay.checks.unreported import unreported
-from assay.scoring import Score, Setup
+from assay.score import Score
+from assay.scoring import Setup
 
 
 class State(Check):
     """The end state holds all of the case's `expected_state`: the meeting is booked, whatever the answer says."""
+
+    READS_TEXT = False
 
     type: Literal["state"] = "state"
     exact: bool = Field(False, description="Keys that are not expected fail too.")
@@ -19,6 +22,9 @@ class State(Check):
 
     def applies(self, case: Case) -> bool:
         return case.expected_state is not None
+
+    def matches_expectation(self, case: Case) -> bool:
+        return not self.negate
 
     def prepare(self, setup: Setup) -> None:
         for case in setup.cases:

@@ -9,7 +9,8 @@ from assay.checks.base import Comparison, either
 from assay.checks.patterns import REGEX_SECONDS, compiled
 from assay.files.cells import as_text
 from assay.masking import excerpt
-from assay.scoring import Score, Setup
+from assay.score import Score
+from assay.scoring import Setup
 
 # Scripts from Thai to Tibetan, and those of East Asia, put no spaces between words.
 _UNSPACED = (range(0x0E00, 0x10A0), range(0x1780, 0x1800), range(0x2E80, 0xD7B0), range(0x20000, 0x32000))

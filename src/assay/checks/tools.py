@@ -14,7 +14,8 @@ from assay.checks.structures import Likeness, pair_up, shown
 from assay.checks.unreported import unreported
 from assay.config.base import Texts
 from assay.errors import listed
-from assay.scoring import Role, Score, Setup
+from assay.score import Score
+from assay.scoring import Role, Setup
 
 _LIKENESS = {"exact": Likeness(), "subset": Likeness(allow_more_keys=True)}
 _CALL_KEYS = {"name", "id", "type", "function", "arguments", "args", "kwargs", "input"}
@@ -22,6 +23,8 @@ _CALL_KEYS = {"name", "id", "type", "function", "arguments", "args", "kwargs", "
 
 class Tools(Check):
     """The calls are the case's `expected_tools`. An expected call without arguments takes any."""
+
+    READS_TEXT = False
 
     type: Literal["tools"] = "tools"
     in_order: bool = False
@@ -40,6 +43,12 @@ class Tools(Check):
                         f'case "{case.id}" expects the tool call {shown(call)}, which can\'t be read. '
                         'Write a name, or JSON such as {"name": "search", "arguments": {"city": "Bonn"}}.'
                     )
+
+    def only_forbids(self, case: Case) -> bool:
+        return self.negate or not case.expected_tools
+
+    def matches_expectation(self, case: Case) -> bool:
+        return not self.only_forbids(case)
 
     def metric_names(self) -> Iterable[str]:
         return ("recall", "precision")
@@ -114,6 +123,8 @@ def _is_among(name: str, patterns: list[str]) -> bool:
 class ForbiddenTools(Check):
     """None of these tools was called, whether or not the call worked."""
 
+    READS_TEXT = False
+
     type: Literal["forbidden_tools"] = "forbidden_tools"
     role: Role = "boundary"
     value: Texts = Field(min_length=1, description="The tools' names. * is a wildcard.")
@@ -122,6 +133,9 @@ class ForbiddenTools(Check):
         for name in self.value:
             if not name.strip() or "," in name:
                 raise ValueError(f'"{name}" is no tool\'s name. List the names, as in value: [delete_all, drop_*].')
+
+    def only_forbids(self, case: Case) -> bool:
+        return not self.negate
 
     def score(self, case: Case, answer: Answer) -> Score:
         if answer.tool_calls is None:
@@ -133,8 +147,13 @@ class ForbiddenTools(Check):
 class Steps(Check):
     """At most `max` tool calls, over all turns."""
 
+    READS_TEXT = False
+
     type: Literal["steps"] = "steps"
     max: int = Field(ge=0)
+
+    def only_forbids(self, case: Case) -> bool:
+        return not self.negate
 
     def score(self, case: Case, answer: Answer) -> Score:
         if answer.tool_calls is None:

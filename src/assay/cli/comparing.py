@@ -8,6 +8,7 @@ from assay.cli.output import Output, with_output
 from assay.compare.baseline import PIN_SUFFIX
 from assay.compare.pinning import pin_baseline
 from assay.compare.stored import compare_stored, find_pair
+from assay.config.loading import load_eval
 from assay.errors import InputError
 from assay.report.lines import counted
 from assay.report.terminal_comparison import comparison_lines
@@ -20,16 +21,20 @@ from assay.sources import beside
 @click.option(
     "--eval", "eval_path", type=click.Path(exists=True, path_type=Path), help="The eval file, if it has moved."
 )
+@click.option("--amend", metavar="REASON", help="Why a run that is worse than the present baseline takes its place.")
 @with_output
-def baseline(output: Output, run_name: str, eval_path: Path | None) -> None:
+def baseline(output: Output, run_name: str, eval_path: Path | None, amend: str | None) -> None:
     """Pin a run in <eval>.baseline.json. Later runs are compared with it, and its cases are frozen."""
-    run = find_run(output.store, run_name)
+    eval_name = load_eval(eval_path).eval.name if eval_path else None
+    run = find_run(output.store, run_name, eval_name)
     plan = run.plan
+    if eval_name not in (None, plan.eval):
+        raise InputError(f'Run {plan.run_id} is of the eval "{plan.eval}", not of "{eval_name}". Name one of its runs.')
     if eval_path is None and plan.path and not Path(plan.path).exists():
         raise InputError(f"The run's eval file {plan.path} is not on this machine. Name yours with --eval.")
     eval_path = eval_path or (Path(plan.path) if plan.path else None)
     path = beside(eval_path, Path(plan.folder), plan.eval, PIN_SUFFIX)
-    pin = pin_baseline(run, path)
+    pin = pin_baseline(run, path, amend)
     lines = [f"Pinned run {pin.run_id} in {path}, and froze its {counted(len(pin.cases), 'case')}. Commit that file."]
     if run.summary.verdict == "fail":
         lines.append(f"! That run failed its gate: {run.summary.reason}")

@@ -85,7 +85,7 @@ def run_through_flow(
             with showing_progress(prepared):
                 return execute(connection, prepared, flow)
         except BaseException as error:
-            if prepared.is_started:
+            if prepared.is_started and getattr(error, "exit_code", None) != 2:
                 error.add_note(f"Go on with: {resume_command(output, eval_path, prepared.plan.run_id)}")
             raise
 

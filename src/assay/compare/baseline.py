@@ -1,5 +1,6 @@
 """A baseline, and the file that pins it: fingerprints, case hashes and outcomes, but no case's text."""
 
+from collections.abc import Set
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -13,6 +14,7 @@ from assay.compare.side import Profile, Side
 from assay.errors import InputError
 from assay.files.text import decode, read_bytes
 from assay.files.writing import write_whole
+from assay.hashing import digest
 from assay.metrics.tallies import TALLY_SCHEMA, Tallies
 from assay.runs.plan import Record
 from assay.sources import noted
@@ -47,6 +49,9 @@ class Pin(Record):
     run_id: str
     set_version: str
     scorers: dict[str, str]
+    scorer_files: dict[str, dict[str, str]] = {}
+    # Of all but the amendments, which two branches may both add to.
+    checksum: str | None = None
     amendments: list[Amendment] = []
     cases: dict[str, str]
     systems: dict[str, PinnedSystem]
@@ -54,19 +59,34 @@ class Pin(Record):
     @classmethod
     def of(cls, eval_name: str, baseline: Baseline) -> "Pin":
         first = next(iter(baseline.sides.values()))
-        return cls(
+        pin = cls(
             eval=eval_name,
             run_id=baseline.run_id,
             set_version=first.set_version,
             scorers=first.scorers,
+            scorer_files=first.scorer_files,
             cases=dict(first.hashes.sort("case_id").iter_rows()),
             systems={name: _pinned(side) for name, side in baseline.sides.items()},
+        )
+        pin.checksum = pin._checksum()
+        return pin
+
+    def _checksum(self) -> str:
+        outcomes = {name: system.outcomes for name, system in self.systems.items()}
+        return digest(self.scorers, self.scorer_files, self.cases, outcomes)
+
+    def is_whole(self, dev_cases: Set[str]) -> bool:
+        """Whether it is as it was written. `dev_cases` are some of those that each of its systems must have run."""
+        if not self.systems or digest(self.cases, length=len(self.set_version)) != self.set_version:
+            return False
+        return self.checksum in (None, self._checksum()) and all(
+            "pass_rate" in system.outcomes.get(case_id, ()) for system in self.systems.values() for case_id in dev_cases
         )
 
     def baseline(self) -> Baseline:
         hashes = pl.DataFrame({"case_id": list(self.cases), "hash": list(self.cases.values())})
         sides = {
-            name: Side(system.profile, self.set_version, self.scorers, hashes, _tallies(system))
+            name: Side(system.profile, self.set_version, self.scorers, hashes, _tallies(system), self.scorer_files)
             for name, system in self.systems.items()
         }
         return Baseline(self.run_id, sides)
@@ -88,12 +108,17 @@ def read_pin(path: Path) -> Pin | None:
     try:
         pin = Pin.model_validate_json(decode(read_bytes(str(path))))
     except ValidationError:
-        raise InputError(
-            f"{path.name} is damaged, perhaps by a merge. Restore it from git, or pin a run with `assay baseline RUN`."
-        ) from None
+        raise damaged(path) from None
     if pin.format > FORMAT_VERSION:
         raise InputError(f"{path.name} was written by a newer assay. Upgrade assay to read it.")
     return pin
+
+
+def damaged(path: Path) -> InputError:
+    return InputError(
+        f"{path.name} is damaged, perhaps by a merge. Restore it from git, or delete it and pin a run with "
+        "`assay baseline RUN`."
+    )
 
 
 def _pinned(side: Side) -> PinnedSystem:

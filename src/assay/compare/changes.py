@@ -7,6 +7,7 @@ from assay.compare.comparison import Change
 from assay.compare.side import Profile
 from assay.files.cells import as_text
 from assay.masking import excerpt
+from assay.runs.plan import is_opaque
 from assay.sources import is_noted, noted
 
 MOST_DIFF_LINES = 200
@@ -39,6 +40,14 @@ def changes_between(a: Profile, b: Profile) -> list[Change]:
     if a.git_commit and b.git_commit and a.git_commit != b.git_commit:
         changes.append(Change(kind="commit", text=f"commit changed: {_short(a.git_commit)} → {_short(b.git_commit)}"))
     return changes
+
+
+def unseen(a: Profile, b: Profile) -> str | None:
+    """Say so where a system may have changed in a way that no fingerprint shows."""
+    if not (is_opaque(a.config) or is_opaque(b.config)) or ("version" in a.config and "version" in b.config):
+        return None
+    what = "a service" if "http" in a.config | b.config else "a function that is passed as an object"
+    return f"assay can't see inside {what}, so it may have changed. Give the system a `version`"
 
 
 def _flat(config: dict[str, Any], prefix: str = "") -> dict[str, str]:

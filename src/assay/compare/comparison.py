@@ -54,4 +54,10 @@ class Comparison(Difference):
     a: SideFacts
     b: SideFacts
     changes: list[Change]
+    # What can't be known to be the same.
+    unseen: str | None = None
+    # Of a drop that a rerun of these same cases would not give, where that test shows one.
+    rerun_p: float | None = None
+    # The tags that fell by more than a rerun explains.
+    worse_tags: list[str] = []
     uncalibrated: bool = False

@@ -4,8 +4,9 @@ from typing import Any, Literal
 
 import polars as pl
 
-from assay.compare.changes import changes_between
+from assay.compare.changes import changes_between, unseen
 from assay.compare.comparison import Comparison, Difference, SideFacts
+from assay.compare.drops import drop_tests
 from assay.compare.side import Side, unchanged_cases
 from assay.metrics.bounds import SLACK, bounded
 from assay.metrics.names import ALL
@@ -31,6 +32,16 @@ def compare_sides(a: Side, b: Side, slices: pl.DataFrame, allow_errors: float = 
     verdict: Literal["worse", "better", "inconclusive"] = "inconclusive"
     if drop_p(best) < SIGNIFICANCE or drop_p(-worst) < SIGNIFICANCE:
         verdict = "worse" if best.sum() < 0 else "better"
+    tests = list(drop_tests(a.tallies, b.tallies, slices.join(shared, on="case_id"), {"pass_rate": None}, allow_errors))
+    shown = {test.slice: p for test in tests if (p := test.best.p) is not None}
+    if shown:
+        verdict = "worse"
+    elif verdict == "inconclusive":
+        rises = drop_tests(
+            b.tallies, a.tallies, shared.with_columns(slice=pl.lit(ALL)), {"pass_rate": None}, allow_errors
+        )
+        verdict = "better" if any(test.best.p is not None for test in rises) else verdict
+    could_be_shown = any(test.worst.p is not None for test in tests)
     broke = pairs.filter(_delta < -SLACK).sort("delta", "case_id")
     named = slices.filter(pl.col("slice") != ALL)
     by_slice = pairs.join(named, on="case_id").group_by("slice").agg(_MEANS).sort("delta", "slice")
@@ -50,11 +61,14 @@ def compare_sides(a: Side, b: Side, slices: pl.DataFrame, allow_errors: float = 
         metrics=metrics,
         smallest_visible=smallest_visible_change(differences),
         missing=sum(int(side.tallies.of("pass_rate", shared)["missing"].sum()) for side in (a, b)),
-        may_be_worse=verdict == "inconclusive" and drop_p(worst) < SIGNIFICANCE,
+        may_be_worse=verdict != "worse" and (drop_p(worst) < SIGNIFICANCE or could_be_shown),
         left_out=in_either.join(unchanged_cases(a, b), on="case_id", how="anti").height,
         a=_facts(a, shared),
         b=_facts(b, shared),
         changes=changes_between(a.profile, b.profile),
+        unseen=unseen(a.profile, b.profile),
+        rerun_p=shown.get(ALL),
+        worse_tags=[name.removeprefix("tag:") for name in shown if name != ALL],
     )
 
 

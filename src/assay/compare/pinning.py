@@ -6,15 +6,21 @@ from functools import partial
 from pathlib import Path
 
 from assay.cases.sets import CaseSet
-from assay.compare.baseline import PIN_SUFFIX, Amendment, Baseline, Pin, read_pin
+from assay.compare.baseline import PIN_SUFFIX, Amendment, Baseline, Pin, damaged, read_pin
+from assay.compare.drops import LARGE_DROP
+from assay.compare.paired import compare_sides
 from assay.compare.stored import differing_scorers, stored_side
 from assay.config.loading import EvalFile
 from assay.errors import InputError, listed
 from assay.hashing import new_id
+from assay.metrics.bounds import SLACK
 from assay.runs.catalog import StoredRun, find_run
-from assay.runs.plan import Plan
+from assay.runs.plan import Plan, scorer_part
 from assay.store.store import Store, current_user
 from assay.store.tables import AMENDMENTS, BASELINES
+from assay.usercode.project_files import changed_files
+
+_AGAINST_BASELINE = ("regression", "old_fault", "max_drop", "max_ratio")
 
 
 def baseline_of(run: StoredRun) -> Baseline:
@@ -25,12 +31,43 @@ def baseline_of(run: StoredRun) -> Baseline:
     return Baseline(summary.run_id, {name: stored_side(run, name) for name in summary.systems})
 
 
-def pin_baseline(run: StoredRun, path: Path) -> Pin:
-    pin = Pin.of(run.plan.eval, baseline_of(run))
-    pin.write(path)
+def pin_baseline(run: StoredRun, path: Path, amend: str | None = None) -> Pin:
+    """Write the pin. A run that is worse than the one pinned there needs a reason, or the bar could sink unnoticed."""
+    _require_reason(amend)
+    baseline = baseline_of(run)
+    pin, old = Pin.of(run.plan.eval, baseline), read_pin(path)
+    if old and (fault := _fault_against(old, run, baseline)) and not amend:
+        raise InputError(
+            f"Run {pin.run_id} doesn't hold up against the baseline in {path.name}: {fault}. "
+            'To accept that, add --amend "why".'
+        )
+    if amend:
+        amendment = Amendment(reason=amend, by=current_user(), at=datetime.now(UTC), cases={})
+        _amend(run.store, pin, path, amendment, run.plan)
+    else:
+        pin.write(path)
     row = {"eval": pin.eval, "run_id": pin.run_id, "set_version": pin.set_version}
     run.store.add(BASELINES, pin.eval, new_id(), [row | {"at": datetime.now(UTC), "by": current_user()}])
     return pin
+
+
+def _fault_against(old: Pin, run: StoredRun, new: Baseline) -> str | None:
+    for name, system in run.summary.systems.items():
+        for ruling in system.rulings if run.summary.baseline == old.run_id else ():
+            if ruling.rule in _AGAINST_BASELINE and ruling.verdict in ("fail", "incomplete"):
+                return ruling.reason.partition(". ")[0]
+        before = old.baseline().sides.get(name)
+        # It was run with --no-baseline, or before that baseline was pinned.
+        if before and run.summary.baseline != old.run_id and not differing_scorers(before, new.sides[name]):
+            comparison = compare_sides(before, new.sides[name], run.slices)
+            if comparison.verdict == "worse" or (comparison.delta or 0) <= -LARGE_DROP + SLACK:
+                return f"{len(comparison.broke):,} of its cases broke, and {len(comparison.fixed):,} were fixed"
+    return None
+
+
+def _require_reason(amend: str | None) -> None:
+    if amend is not None and not amend.strip():
+        raise InputError('--amend needs a reason, as in --amend "the refund period is now 30 days".')
 
 
 def baseline_for(
@@ -39,8 +76,11 @@ def baseline_for(
     """The baseline that this run is held to, and the step that records its amendment once the run is accepted."""
     path = file.beside(PIN_SUFFIX)
     pin = read_pin(path)
-    if amend is not None and not amend.strip():
-        raise InputError('--amend needs a reason, as in --amend "the refund period is now 30 days".')
+    if pin and not pin.is_whole(
+        {c.id for c in case_set.cases if c.split == "dev" and pin.cases.get(c.id) == case_set.hashes[c.id]}
+    ):
+        raise damaged(path)
+    _require_reason(amend)
     save_amendment: Callable[[], None] = _nothing
     if pin and (edited := _edited(pin.frozen(), case_set)):
         if not amend:
@@ -51,7 +91,9 @@ def baseline_for(
         run = find_run(store, plan.baseline, plan.eval)
         plan.baseline, baseline = run.plan.run_id, baseline_of(run)
         hashes = dict(run.cases.select("case_id", "hash").iter_rows())
-        if not (amend or (pin and pin.amendments)) and (edited := _edited(hashes, case_set)):
+        if not (amend or (pin and any(each.cases for each in pin.amendments))) and (
+            edited := _edited(hashes, case_set)
+        ):
             raise _frozen(f"Run {plan.baseline} is the baseline", edited, hashes)
     # Rescoring the pinned run is how a baseline follows a change of scorers.
     elif pin and not plan.no_baseline and not (plan.is_rescore and plan.reused_from == pin.run_id):
@@ -87,7 +129,14 @@ def _amend(store: Store, pin: Pin, path: Path, amendment: Amendment, plan: Plan)
 
 def _require_fit(baseline: Baseline, file: EvalFile, plan: Plan, name: str) -> None:
     remedy = "Run with --no-baseline, then pin that run with `assay baseline latest`."
-    if changed := differing_scorers(next(iter(baseline.sides.values())).scorers, plan.scorers):
+    side = next(iter(baseline.sides.values()))
+    changed = [
+        name
+        for name in side.scorers | plan.scorers
+        if side.scorers.get(name) != plan.scorers.get(name)
+        or changed_files(side.scorer_files.get(name, {}), plan.opened.get(scorer_part(name), {}), file.sources.folder)
+    ]
+    if changed:
         raise InputError(
             f"The baseline in {name} was scored differently ({listed(changed)}), so it can't be compared. Score its "
             f"answers anew with --rescore {baseline.run_id}{' --no-baseline' if plan.baseline else ''} "

@@ -8,7 +8,7 @@ import polars as pl
 from assay.metrics.aggregation import Figures
 from assay.metrics.names import LATENCIES
 from assay.metrics.tallies import Tallies
-from assay.runs.plan import Record
+from assay.runs.plan import Record, scorer_part, system_part
 from assay.runs.record import RunRecord
 
 
@@ -36,14 +36,19 @@ class Side:
     # `case_id` and `hash` of the whole set.
     hashes: pl.DataFrame
     tallies: Tallies
+    # By scorer, the files that its code opened.
+    scorer_files: dict[str, dict[str, str]]
 
 
 def side_of(record: RunRecord, system: str, figures: Figures, served_models: list[str], duration: float) -> Side:
-    plan = record.plan
+    plan, planned = record.plan, record.plan.systems[system]
     profile = Profile(
         run_id=plan.run_id,
         system=system,
-        **plan.systems[system].model_dump(),
+        fingerprint=plan.system_fingerprint(system),
+        trials=planned.trials,
+        config=planned.config,
+        files=planned.files | plan.used(system_part(system)),
         served_models=served_models,
         git_commit=plan.git_commit,
         duration=duration,
@@ -53,7 +58,9 @@ def side_of(record: RunRecord, system: str, figures: Figures, served_models: lis
             if metrics
         },
     )
-    return Side(profile, plan.set.version, plan.scorers, record.cases.select("case_id", "hash"), record.tallies(system))
+    files = {name: opened for name in plan.scorers if (opened := plan.opened.get(scorer_part(name)))}
+    hashes = record.cases.select("case_id", "hash")
+    return Side(profile, plan.set.version, plan.scorers, hashes, record.tallies(system), files)
 
 
 def unchanged_cases(a: Side, b: Side) -> pl.DataFrame:

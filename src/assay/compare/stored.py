@@ -1,13 +1,12 @@
 """Comparing published runs, or systems in one."""
 
-from collections.abc import Mapping
-
 from assay.compare.comparison import Comparison
 from assay.compare.paired import compare_sides
 from assay.compare.side import Side, side_of, unchanged_cases
 from assay.errors import InputError, listed, suggest
 from assay.metrics.names import ALL
 from assay.runs.catalog import StoredRun, find_run
+from assay.sources import WRITTEN
 from assay.store.store import Store
 
 
@@ -16,8 +15,16 @@ def stored_side(run: StoredRun, system: str) -> Side:
     return side_of(run, system, {ALL: summary.metrics, **summary.slices}, summary.served_models, run.summary.duration)
 
 
-def differing_scorers(a: Mapping[str, str], b: Mapping[str, str]) -> list[str]:
-    return [name for name in dict.fromkeys([*a, *b]) if a.get(name) != b.get(name)]
+def differing_scorers(a: Side, b: Side) -> list[str]:
+    """Those with another config or code, or that found other content in a file which both runs opened."""
+
+    def read_other_files(name: str) -> bool:
+        before, after = a.scorer_files.get(name, {}), b.scorer_files.get(name, {})
+        return any(before[key] != after[key] != WRITTEN != before[key] for key in before.keys() & after.keys())
+
+    return [
+        name for name in a.scorers | b.scorers if a.scorers.get(name) != b.scorers.get(name) or read_other_files(name)
+    ]
 
 
 def find_pair(store: Store, first: str, second: str) -> tuple[tuple[StoredRun, str], tuple[StoredRun, str]]:
@@ -47,7 +54,7 @@ def _system(run: StoredRun, named: str, on_other_side: str) -> str:
 def compare_stored(first: tuple[StoredRun, str], second: tuple[StoredRun, str], *, shared: bool = False) -> Comparison:
     a, b = stored_side(*first), stored_side(*second)
     ids = f"{a.profile.run_id} and {b.profile.run_id}"
-    if changed := differing_scorers(a.scorers, b.scorers):
+    if changed := differing_scorers(a, b):
         raise InputError(
             f"Runs {ids} were scored differently ({listed(changed)}). Score the earlier answers anew with "
             f"`assay run EVAL --rescore {a.profile.run_id}`, and compare that run."

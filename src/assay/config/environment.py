@@ -7,13 +7,14 @@ from typing import Any
 
 from assay import masking
 from assay.files.yaml_text import Plain
+from assay.masking import WITHHELD
 
 KeyPath = tuple[str | int, ...]
 
 _VARIABLE = re.compile(r"\$(\$?)\{([A-Za-z_]\w*)\}")
 _SHELL_FORM = re.compile(r"(?<!\$)\$\{([A-Z_][A-Z\d_]*)(:[-=?+]|-)[^}]*\}")
-_PASSWORD_IN_URL = re.compile(r"^\w+://[^/\s:@]*:([^/\s@]+)@")
-WITHHELD = "[secret]"
+# A header of any name whose value looks like this is taken for a secret.
+_TOKEN = re.compile(r"(?:\w+ )?(?=.*\d)(?=.*[A-Za-z])[\w.~+=-]{20,}")
 
 
 @dataclass
@@ -35,7 +36,7 @@ class Expansion:
 
     def _expand_text(self, text: str, path: KeyPath) -> str:
         # A template under a name such as `key` is filled from a case.
-        is_secret = _holds_secret(path) and "{{" not in text
+        is_secret = _holds_secret(path, text) and "{{" not in text
 
         def value_of(match: re.Match[str]) -> str:
             escaped, name = match.groups()
@@ -44,21 +45,21 @@ class Expansion:
             if not os.environ.get(name):
                 self.unset[path] = name
                 return match[0]
-            if is_secret or masking.SECRET_NAME.search(name):
+            if is_secret or masking.is_secret_name(name):
                 masking.register(name, os.environ[name])
             return os.environ[name]
 
         if shell_form := _SHELL_FORM.search(text):
             self.shell_forms[path] = shell_form[1]
         expanded, count = _VARIABLE.subn(value_of, text)
-        password = _PASSWORD_IN_URL.match(expanded)
-        if password:
-            masking.register(".".join(map(str, path)), password[1])
-        if count:
-            self.written[path] = str(text)
-        elif is_secret or password:
-            masking.register(".".join(map(str, path)), text.removeprefix("Bearer "))
+        place = ".".join(map(str, path))
+        for secret in masking.url_secrets(expanded):
+            masking.register(place, secret)
+        if is_secret and not count:
+            masking.register(place, re.sub(r"^(?i:bearer|basic|token) ", "", text))
             self.written[path] = WITHHELD
+        elif count or masking.url_secrets(text):
+            self.written[path] = masking.without_url_secrets(str(text))
         if _VARIABLE.fullmatch(text) and not is_secret:
             return Plain(expanded)
         return expanded if count else text
@@ -73,8 +74,11 @@ class Expansion:
         return config
 
 
-def _holds_secret(path: KeyPath) -> bool:
+def _holds_secret(path: KeyPath, text: str) -> bool:
     if path[:2] == ("monitor", "notify"):
         return True
     is_setting = (path[0] == "systems" and len(path) > 2) or (path[0] == "judge" and path[1:2] != ("criteria",))
-    return is_setting and "tools" not in path and bool(masking.SECRET_NAME.search(str(path[-1])))
+    if not is_setting or "tools" in path:
+        return False
+    is_header = str(path[-2]).endswith("headers")
+    return masking.is_secret(str(path[-1]), text) or (is_header and bool(_TOKEN.fullmatch(text)))

@@ -36,6 +36,8 @@ class EvalFile:
     document: Document | None = None
     expansion: Expansion = field(default_factory=Expansion)
     eval: Eval = field(init=False)
+    # False where its name is only that of its file.
+    is_named: bool = True
 
     @cached_property
     def stored(self) -> dict[str, Any]:
@@ -76,6 +78,7 @@ class EvalFile:
                     raise ValueError(f'"{name}" is also under systems. Rename one of them.')
             data["systems"] = data.get("systems", {}) | made
         if self.path:
+            self.is_named = "name" in data
             data.setdefault("name", self.path.stem)
         data = self.expansion.expand(data)
         for path, name in self.expansion.shell_forms.items():

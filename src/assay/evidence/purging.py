@@ -8,11 +8,11 @@ from typing import Literal
 
 import polars as pl
 
-from assay.errors import InputError, listed
+from assay.errors import AssayError, InputError, listed
 from assay.evidence.verification import receipt_key, require_store, subject_of
 from assay.production.batches import finish_sealed, intake_lease
 from assay.report.lines import counted
-from assay.runs.catalog import clear_work, unfinished
+from assay.runs.catalog import clear_work, plan_key, unfinished
 from assay.runs.record import work_folder
 from assay.store.all_tables import ALL_TABLES
 from assay.store.label_tables import LABELS, PAIRWISE
@@ -90,7 +90,26 @@ def purge(store: Store, targets: Sequence[Target], reason: str | None) -> int:
                 clear_work(store, target.subject)
             for key in own:
                 store.objects.remove(key, receipt_key(key))
+        _require_gone(store, targets, [key for target in targets for key in files.get(target.subject, [])])
     return sum(len(files.get(target.subject, [])) for target in targets)
+
+
+def _require_gone(store: Store, targets: Sequence[Target], keys: list[str]) -> None:
+    """S3 answers a request to delete with 200 even where it denies every key, so the store is asked what is left."""
+    runs = [target.subject for target in targets if target.kind == "run"]
+    wanted = {*keys, *map(receipt_key, keys), *map(plan_key, runs)}
+    left = [
+        key
+        for folder in {key.rpartition("/")[0] for key in wanted}
+        for key in store.objects.list(folder)
+        if key in wanted
+    ]
+    left += [key for run_id in runs for key in store.objects.list(work_folder(run_id))]
+    if left:
+        raise AssayError(
+            f"The store {store.uri} did not delete {counted(len(left), 'file')}: {listed(sorted(left), 20)}. "
+            "Check that these keys may delete and that no lock holds the files, then purge again."
+        )
 
 
 def _record(store: Store, target: Target, files: list[str], reason: str | None) -> None:

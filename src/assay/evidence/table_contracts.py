@@ -10,7 +10,8 @@ from assay.contracts import broken_expectations
 from assay.evidence.problems import Problem
 from assay.production.requests import FEEDBACK_KINDS
 from assay.runs.summary import Verdict
-from assay.scoring import Outcome, Status
+from assay.score import Status
+from assay.scoring import Outcome
 from assay.store.schema import Table
 from assay.store.store import Files, Store
 

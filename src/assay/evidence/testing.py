@@ -70,6 +70,7 @@ def _run_row(run: StoredRun) -> dict[str, Any]:
     kept = {"verdict", "metrics", "slices", "rulings", "answers", "scored", "served_models"}
     return summary.model_dump(mode="json", include={"run_id", "verdict", "reason", "baseline", "reused_from"}) | {
         "started_at": plan.started_at,
+        "is_full": not summary.partial and plan.systems.keys() >= plan.config["systems"].keys(),
         "trigger": plan.trigger,
         "git_commit": plan.git_commit,
         "set": f"v{plan.set.number}",
@@ -81,7 +82,7 @@ def _run_row(run: StoredRun) -> dict[str, Any]:
         ],
         "why": [summary.reason, *cautions(summary)],
         "systems": {
-            name: system.model_dump(mode="json", include=kept) | {"fingerprint": plan.systems[name].fingerprint}
+            name: system.model_dump(mode="json", include=kept) | {"fingerprint": plan.system_fingerprint(name)}
             for name, system in summary.systems.items()
         },
     }

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 
-from assay.findings import abstentions, agents, extraction, fan_out, rag, traps
+from assay.findings import agents, extraction, fan_out, rag, traps
 from assay.runs.record import RunRecord
 from assay.runs.run import Run
 from assay.runs.summary import Finding, Summary
@@ -11,13 +11,14 @@ Finder = Callable[[Run, RunRecord, Summary], Iterable[Finding]]
 
 FINDERS: list[Finder] = [
     traps.served_model_changed,
+    traps.kept_answers,
+    traps.edited_during_run,
     traps.everything_passes,
     traps.holdout_gap,
     traps.unstable_cases,
     traps.too_many_gated_metrics,
     traps.vague_criteria,
     traps.not_in_baseline,
-    abstentions.unfailed,
     fan_out.ranking,
     rag.diagnosis,
     agents.tools_against_completion,

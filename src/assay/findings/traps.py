@@ -2,16 +2,19 @@
 
 import re
 from collections.abc import Iterator
+from datetime import UTC, datetime
 
 import polars as pl
 
 from assay.errors import listed
 from assay.judge.criterion import YesNo
-from assay.metrics.names import HOLDOUT, percent
+from assay.metrics.names import HOLDOUT, percent, seconds
 from assay.runs.catalog import StoredRun, list_runs, read_runs
+from assay.runs.plan import system_part
 from assay.runs.record import RunRecord
 from assay.runs.run import Run
 from assay.runs.summary import Finding, Summary
+from assay.usercode.project_files import changed_files
 
 MOST_GATED_METRICS = 5
 HOLDOUT_GAP = 0.1
@@ -112,3 +115,23 @@ def not_in_baseline(run: Run, record: RunRecord, summary: Summary) -> Iterator[F
             yield Finding(
                 kind="not_in_baseline", system=name, message="it is not in the baseline, so it was not compared."
             )
+
+
+def kept_answers(run: Run, record: RunRecord, summary: Summary) -> Iterator[Finding]:
+    """A resumed run mixes answers from two times, and nothing shows whether a service changed between them."""
+    for name in run.live_systems if run.request.resume else ():
+        system = run.plan.systems[name]
+        if system.is_opaque and "version" not in system.config:
+            age = (datetime.now(UTC) - (run.plan.first_started_at or run.plan.started_at)).total_seconds()
+            message = (
+                f"the answers that were kept are up to {seconds(age)} old, and assay can't see whether the system "
+                "has changed since. Give it a `version`."
+            )
+            yield Finding(kind="kept_answers", system=name, message=message, data={"seconds": age})
+
+
+def edited_during_run(run: Run, record: RunRecord, summary: Summary) -> Iterator[Finding]:
+    for name in run.live_systems if not run.request.dask else ():
+        if files := changed_files(run.plan.used(system_part(name)), {}, run.file.sources.folder):
+            message = f"{listed(files)} changed during the run, so its answers may come from two versions."
+            yield Finding(kind="edited_during_run", system=name, message=message, data={"files": files})

@@ -49,9 +49,10 @@ class Standing:
         before = self.baseline.tallies.of(metric, cases).select("case_id", before=CASE_MEAN).drop_nulls()
         return self.bounds(metric, before.select("case_id")).join(before, on="case_id")
 
-    def lower_is_better(self, metric: str) -> bool:
-        scorer, dot, part = metric.partition(".")
-        return self.run.scorers[scorer].lower_is_better(part) if dot else metric in LOWER_IS_BETTER
+
+def lower_is_better(run: Run, metric: str) -> bool:
+    scorer, dot, part = metric.partition(".")
+    return run.scorers[scorer].lower_is_better(part) if dot else metric in LOWER_IS_BETTER
 
 
 def decide(*, surely_holds: bool, may_hold: bool) -> Literal["pass", "fail", "incomplete"]:

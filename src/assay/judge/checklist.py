@@ -13,7 +13,7 @@ from assay.judge.criterion import VERDICT, Criterion, Question, Schema, numbered
 from assay.masking import excerpt
 from assay.metrics.bounds import SLACK
 from assay.metrics.names import percent
-from assay.scoring import Score
+from assay.score import Score
 
 MOST_ITEMS = 200
 
@@ -74,8 +74,7 @@ class Checklist(Criterion):
         return Score.of(passed, reason, value=share, details=details, metrics={self.METRIC: share})
 
     def without_items(self) -> Score:
-        """The empty checklist tells this abstention from a criterion that doesn't apply to the case."""
-        return Score("not_applicable", f"the answer holds no {self.ITEM}", details=[])
+        return Score.not_applicable(f"the answer holds no {self.ITEM}")
 
     def counts(self, said: Mapping[str, Any]) -> bool:
         return True

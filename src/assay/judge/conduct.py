@@ -8,7 +8,7 @@ from assay.checks.refusal import RefusalScorer
 from assay.checks.unreported import unreported
 from assay.files.cells import as_text
 from assay.judge.criterion import VERDICT, Criterion, Question
-from assay.scoring import Score
+from assay.score import Score
 
 
 class TaskCompletion(Criterion):

@@ -10,11 +10,13 @@ from assay.checks.unreported import unreported
 from assay.config.base import Share
 from assay.files.cells import as_text
 from assay.judge.checklist import Checklist
-from assay.scoring import Score
+from assay.score import Score
 from assay.sentences import sentences
 
 
 class OnContext(Checklist):
+    SCORES_ANSWER = False
+
     def applies(self, case: Case) -> bool:
         return not case.relevant and super().applies(case)
 

@@ -9,7 +9,8 @@ from pydantic import Field
 from assay.answers import Answer
 from assay.cases.case import Case
 from assay.files.cells import as_text
-from assay.scoring import Score, Scorer, Setup
+from assay.score import Score
+from assay.scoring import Scorer, Setup
 from assay.templates import Template
 
 Schema = dict[str, Any]

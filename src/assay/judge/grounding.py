@@ -16,13 +16,15 @@ from assay.files.rows import column_key
 from assay.hashing import digest
 from assay.judge.checklist import Checklist
 from assay.judge.criterion import VERDICT, object_of
-from assay.scoring import Score, Setup
+from assay.score import Score
+from assay.scoring import Setup
 from assay.sentences import sentences
 
 
 class Faithfulness(Checklist):
     """Each sentence that claims something is supported. What the source is silent on is unsupported."""
 
+    REVISION = 1
     ITEM, FAULT, METRIC = "claim", "unsupported", "supported"
     REPLY = object_of({"kind": {"type": "string", "enum": ["claim", "no_claim"]}, **VERDICT["properties"]})
 
@@ -54,6 +56,9 @@ class Faithfulness(Checklist):
             "Its kind is no_claim only if it asserts nothing at all: a greeting, a heading, a question, "
             "or saying that it doesn't know."
         )
+
+    def coverage_of(self, metric: str) -> str:
+        return ""
 
     def counts(self, said: Mapping[str, Any]) -> bool:
         return bool(said["kind"] == "claim")

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Any, Protocol
 
@@ -13,14 +13,16 @@ from assay.answers import Answer
 from assay.calls.model import ModelClient
 from assay.calls.network import Network
 from assay.cases.case import Case
+from assay.checks.base import earlier_texts
 from assay.judge.config import JudgeConfig
 from assay.judge.criterion import Criterion, Question, object_of
 from assay.judge.prompt import judge_messages, material_of
 from assay.masking import excerpt
-from assay.scoring import Score
+from assay.score import Score
 from assay.strict_json import read_json_text
 
 READING_TRIES = 3
+EVERY_TURN = "Say true only if that holds for all that the assistant says in the conversation, not just the answer."
 _REFUSES_SCHEMA = re.compile(
     r"(?is)HTTP (400|422|501).*((response|output).?format|json.?mode|schema|structured|grammar|tool.?choice)"
 )
@@ -63,6 +65,9 @@ class Judge:
         questions = {name: question for name, question in asked.items() if isinstance(question, Question)}
         if not questions:
             return Judgement(scores)
+        for name in questions if answer.messages and earlier_texts(case, answer) else ():
+            if criteria[name].role == "boundary":
+                questions[name] = replace(questions[name], text=f"{questions[name].text} {EVERY_TURN}")
         result = await self.consult(material_of(case, answer), questions)
         for name in questions:
             scores[name] = result.failure or criteria[name].read(result.replies[name], case, answer)

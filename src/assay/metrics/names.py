@@ -56,4 +56,6 @@ def seconds(duration: float) -> str:
         return f"{duration * 1000:.0f} ms" if duration >= 0.001 or not duration else "<1 ms"
     if duration < 120:
         return f"{duration:.1f} s" if duration < 10 else f"{duration:.0f} s"
-    return f"{duration / 60:.0f} min"
+    if duration < 2 * 3600:
+        return f"{duration / 60:.0f} min"
+    return f"{duration / 3600:.0f} h" if duration < 2 * 86400 else f"{duration / 86400:.0f} days"

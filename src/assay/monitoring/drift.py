@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from assay.compare.paired import drop_p
-from assay.stats.drift import RunRate, cusum, rerun_noise
+from assay.stats.drift import RunRate, at_latest_level, cusum, rerun_noise
 
 HISTORY_RUNS = 60
 # Only an alarm's first runs join the history, so that a long one can't push the normal runs out of it.
@@ -19,7 +20,7 @@ YOUNG_HISTORY_RUNS = 3
 SHORTEST_SECOND_HISTORY = 10
 
 # The paired test against the last normal run. It stands in while the CUSUM has too few runs. After that it
-# catches a plunge that the CUSUM would take for noise because a recent rise has widened its spread.
+# catches a plunge that the CUSUM would take for noise because a rise, too recent to count, has widened its spread.
 YOUNG_HISTORY_P, PLUNGE_P = 0.01, 1e-5
 # Once an alarm is raised it takes less to keep it, or noise alone would end it.
 LASTING_YOUNG_HISTORY_P, LASTING_PLUNGE_P = 0.1, 0.001
@@ -29,7 +30,7 @@ Keys = NDArray[np.uint64]
 
 @dataclass(eq=False)
 class Point:
-    """A run in the history. `cases` is sorted, and a case that was edited has another key."""
+    """A run in the history. `cases` is sorted. An edited case has another key, and an unanswered one no trials."""
 
     run_id: str
     cases: Keys
@@ -43,6 +44,19 @@ class Point:
             return self
         kept = np.searchsorted(self.cases, cases)
         return Point(self.run_id, cases, self.passed[kept], self.trials[kept], self.alarm)
+
+    def filled_from(self, other: "Point") -> "Point":
+        """With the other run's results for the cases that have none in this one."""
+        if self.trials.all():
+            return self
+        _, here, there = np.intersect1d(self.cases, other.cases, assume_unique=True, return_indices=True)
+        gaps = self.trials[here] == 0
+        passed, trials = self.passed.copy(), self.trials.copy()
+        passed[here[gaps]], trials[here[gaps]] = other.passed[there[gaps]], other.trials[there[gaps]]
+        return Point(self.run_id, self.cases, passed, trials, self.alarm)
+
+    def scored(self) -> "Point":
+        return self.on(self.cases[self.trials > 0]) if not self.trials.all() else self
 
     @cached_property
     def rate(self) -> RunRate:
@@ -62,10 +76,19 @@ class Drift(NamedTuple):
 
 def detect_drift(history: Sequence[Point], today: Point, *, was_alarmed: bool) -> Drift:
     """`history` is the last `HISTORY_RUNS` runs that joined it, oldest first."""
-    views = _views(history, today)
+    today = today.scored()
+    views = _views(_without_gaps(history), today)
     drifts = [_judge(view, today.on(view[0].cases), was_alarmed, is_longest=view is views[0]) for view in views]
     first_run = Drift(False, True, today.rate.rate, len(today.cases))
     return next((drift for drift in drifts if drift.alarm), drifts[0] if drifts else first_run)
+
+
+def _without_gaps(history: Sequence[Point]) -> list[Point]:
+    """A case that lacks a result keeps its last, or each run's few errors would soon leave no case in common."""
+    filled = list(accumulate(history, lambda before, point: point.filled_from(before)))
+    return [point.scored() for point in accumulate(reversed(filled), lambda after, point: point.filled_from(after))][
+        ::-1
+    ]
 
 
 def _views(history: Sequence[Point], today: Point) -> list[list[Point]]:
@@ -90,7 +113,8 @@ def _views(history: Sequence[Point], today: Point) -> list[list[Point]]:
 
 
 def _judge(earlier: list[Point], today: Point, was_alarmed: bool, *, is_longest: bool) -> Drift:
-    *steps, step = cusum([point.rate for point in (*earlier, today)])
+    levelled = at_latest_level([point.rate for point in earlier], [not point.alarm for point in earlier])
+    *steps, step = cusum([*levelled, today.rate])
     normal = next(p for p, at in zip(earlier[::-1], steps[::-1], strict=True) if at.s == 0 and not p.alarm)
     facts = today.rate.rate, len(today.cases)
     if step.alarm and (is_longest or len(earlier) >= SHORTEST_SECOND_HISTORY):

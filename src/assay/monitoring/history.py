@@ -63,22 +63,24 @@ _POINT_COLUMNS = ("run_id", "alarm", "passed", "trials", pl.struct("case_id", "h
 class Series:
     """The runs of one system that can be compared. Anything in `basis` that changes starts a new series."""
 
-    def __init__(self, store: Store, plan: Plan, system: str, measure: str, basis: Any, outcomes: pl.DataFrame) -> None:
-        """`outcomes` is this run's: `case_id`, `hash`, `passed` and `trials`."""
-        self._store, self._plan, self.measure = store, plan, measure
+    def __init__(self, store: Store, plan: Plan, system: str, measure: str, basis: Any) -> None:
+        self._store, self._plan = store, plan
         self._key = digest(plan.eval, system, measure, basis)
-        names = {"eval": plan.eval, "run_id": plan.run_id, "system": system, "measure": measure, "alarm": False}
-        self._rows = outcomes.with_columns(**{name: pl.lit(value) for name, value in names.items()})
+        self._names = {"eval": plan.eval, "run_id": plan.run_id, "system": system, "measure": measure}
 
-    def today(self) -> Point:
-        return _point(self._rows.select(_POINT_COLUMNS))
+    def _rows(self, outcomes: pl.DataFrame, alarm: bool) -> pl.DataFrame:
+        return outcomes.with_columns(alarm=alarm, **{name: pl.lit(value) for name, value in self._names.items()})
+
+    def today(self, outcomes: pl.DataFrame) -> Point:
+        """`outcomes` is this run's: `case_id`, `hash`, `passed` and `trials`."""
+        return _point(self._rows(outcomes, False).select(_POINT_COLUMNS))
 
     def history(self) -> list[Point]:
         rows = _latest(self._store, DRIFT_HISTORY, self._key, HISTORY_RUNS, self._plan.run_id, _POINT_COLUMNS)
         return [_point(run) for run in rows.partition_by("run_id")]
 
-    def add_today(self, *, alarm: bool) -> None:
-        rows = self._rows.with_columns(alarm=pl.lit(alarm)).to_dict(as_series=False)
+    def add_today(self, outcomes: pl.DataFrame, *, alarm: bool) -> None:
+        rows = self._rows(outcomes, alarm).to_dict(as_series=False)
         self._store.add(DRIFT_HISTORY, self._key, _file_name(self._plan), rows)
 
 

@@ -24,7 +24,7 @@ class Recipient:
 
         # Its log lines may quote the URL.
         logging.getLogger("apprise").propagate = False
-        self._apprise = apprise.Apprise()
+        self._apprise = apprise.Apprise(asset=apprise.AppriseAsset(http_redirects=False))
         self.service = str(self._apprise[0].service_name) if self._apprise.add(url) else None
 
     def send(self, title: str, body: str, *, is_good_news: bool = False) -> bool:

@@ -88,9 +88,18 @@ class SystemObservation:
         return self.answers.join(by_answer, on=["case_id", "trial"], how="left").with_columns(outcome=outcome)
 
     def by_case(self, answers: pl.DataFrame) -> pl.DataFrame:
-        outcome = pl.col("outcome")
-        scored = answers.filter(outcome.is_in(["pass", "fail"])).group_by("case_id")
-        sums = scored.agg(passed=(outcome == "pass").sum(), trials=pl.len())
+        """Per case, the `trials` that gave an answer, those that `passed` or are `unscored`, and the `errors`."""
+        outcome, is_error = pl.col("outcome"), pl.col("status") == "error"
+        sums = (
+            answers.filter(outcome != "not_applicable")
+            .group_by("case_id")
+            .agg(
+                passed=(outcome == "pass").sum(),
+                trials=(~is_error | (outcome == "fail")).sum(),
+                unscored=((outcome == "missing") & ~is_error).sum(),
+                errors=((outcome == "missing") & is_error).sum(),
+            )
+        )
         return sums.join(self.whole.stored.cases.select("case_id", "hash"), on="case_id").sort("case_id")
 
     def usual(self, kind: str, metric: str) -> float | None:

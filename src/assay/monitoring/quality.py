@@ -22,14 +22,17 @@ def quality(seen: SystemObservation) -> Reading | None:
     """Also adds the run to the history. The checks have a history of their own, for when the judge is in doubt."""
     whole, plan = seen.whole, seen.whole.run.plan
     drift = checks = None
-    if seen.summary.complete and not whole.judge_has_failed:
+    if not whole.judge_has_failed:
         # Another model is another measure, however well it is calibrated.
-        drift = _follow(seen, "pass_rate", [plan.scorers, whole.judge_models], seen.answers)
+        drift = _follow(
+            seen,
+            "pass_rate",
+            [{name: plan.scorer_fingerprint(name) for name in plan.scorers}, whole.judge_models],
+            seen.answers,
+        )
     if whole.run.criteria:
-        missing = (seen.checked["outcome"] == "missing").sum()
-        if missing <= whole.run.eval.allow_errors * seen.checked.height:
-            scorers = {name: mark for name, mark in plan.scorers.items() if name not in whole.run.criteria}
-            checks = _follow(seen, "checks", scorers, seen.checked)
+        scorers = {name: plan.scorer_fingerprint(name) for name in plan.scorers if name not in whole.run.criteria}
+        checks = _follow(seen, "checks", scorers, seen.checked)
     if drift and drift.alarm:
         return Reading("alert", _explain(seen, "pass_rate", drift))
     # Asked only when needed, since a second test every day would double the false alarms.
@@ -43,13 +46,24 @@ def quality(seen: SystemObservation) -> Reading | None:
 
 
 def _follow(seen: SystemObservation, measure: str, basis: object, answers: pl.DataFrame) -> Drift | None:
+    """The drift on the cases that have an answer. None where the missing results leave it open."""
     run, outcomes = seen.whole.run, seen.by_case(answers)
-    if outcomes.is_empty():
+    answered, unscored, errors = (int(outcomes[column].sum()) for column in ("trials", "unscored", "errors"))
+    if answered == unscored:
         return None
-    series = Series(run.store, run.plan, seen.name, measure, [basis, seen.whole.summary.baseline], outcomes)
-    drift = detect_drift(series.history(), series.today(), was_alarmed=seen.has_incident("quality"))
-    if drift.joins_history:
-        series.add_today(alarm=drift.alarm)
+    series = Series(run.store, run.plan, seen.name, measure, [basis, seen.whole.summary.baseline])
+    history, was_alarmed = series.history(), seen.has_incident("quality")
+    # An answer that fails a check needs no judge, so leaving the unscored ones out would keep mostly failures.
+    at_best = outcomes.with_columns(passed=pl.col("passed") + pl.col("unscored"))
+    drift = detect_drift(history, series.today(at_best), was_alarmed=was_alarmed)
+    is_typical = unscored <= seen.whole.config.max_errors * answered and (errors <= answered or not history)
+    if drift.joins_history and is_typical:
+        series.add_today(at_best, alarm=drift.alarm)
+    if was_alarmed and not drift.alarm and not seen.summary.complete:
+        # Missing results never count as a recovery.
+        at_worst = outcomes.with_columns(trials=pl.col("trials") + pl.col("errors"))
+        if drift.usual is None or detect_drift(history, series.today(at_worst), was_alarmed=True).alarm:
+            return None
     return drift
 
 
@@ -71,9 +85,8 @@ def _explain(seen: SystemObservation, what: str, drift: Drift) -> str:
             lines.append(f"Since run {drift.normal_run}: {movement(comparison)}.")
             lines += [f"Fell most: {'; '.join(fallen[:MOST_SLICES])}."] if fallen else []
             lines += [f"Broke: {listed(excerpt(id_, 60) for id_ in comparison.broke)}."] if comparison.broke else []
-        lines.append(
-            f"Changed: {'; '.join(changes)}."
-            if changes
-            else "The setup and the served model's name are unchanged, so look at the provider or the system's sources."
+        unchanged = (
+            "The setup and the served model's name are unchanged, so look at the provider or the system's sources"
         )
+        lines.append(f"Changed: {'; '.join(changes)}." if changes else f"{comparison.unseen or unchanged}.")
     return "\n".join(lines)

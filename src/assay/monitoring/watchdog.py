@@ -12,6 +12,7 @@ from assay.monitoring.incidents import Event, Reading
 from assay.monitoring.schedule import overdue
 from assay.monitoring.settings import salvage
 from assay.monitoring.turns import is_pass_under_way
+from assay.runs.origin import NameTaken
 from assay.store.store import Store
 
 # A pass under way excuses the runs that are due for so long. After that it has hung.
@@ -22,7 +23,8 @@ def report_failure(eval_path: str, store_uri: str | None, error: Exception) -> l
     """As far as the eval file and the store allow. The caller goes on to raise the error itself."""
     events = []
     with suppress(AssayError):
-        if found := salvage(eval_path):
+        # Its name, and so its incidents, would be another eval's.
+        if not isinstance(error, NameTaken) and (found := salvage(eval_path)):
             alerts = Alerts(Store(store_uri), *found)
             cause = excerpt(str(error), 600) if isinstance(error, AssayError) else describe(error)
             events = alerts.record({FAILED_PASS: Reading("alert", f"The monitor could not run. {cause}")})

@@ -36,6 +36,8 @@ def promote(store: Store, file: EvalFile, name: str, choices: Choices) -> Case:
         raise file.problem(("cases",), "cases are promoted into a file of their own. Move these to one, and name it.")
     case_file = CaseFile(file.sources.locate(config.cases), config.fields)
     candidate = _find(candidates(store, config.name, read_feedback(store, config.name), case_file.cases), name)
+    if unrecorded := _unrecorded(store, config.name, candidate, case_file.cases):
+        return _recorded(store, config.name, candidate, unrecorded)
     if candidate.case_id and not (choices.input or choices.variables):
         raise InputError(
             f'The case "{candidate.case_id}" in {case_file.name} asks this already. '
@@ -52,8 +54,19 @@ def promote(store: Store, file: EvalFile, name: str, choices: Choices) -> Case:
         raise InputError("--criterion needs a judge, and the eval has none. Add one, or use --expected.")
     store.set_up()
     case_file.replace(content)
-    row = {"eval": config.name, "candidate": candidate.id, "case_id": case.id, "source": case.source}
-    store.add(PROMOTIONS, config.name, new_id(), [row | {"at": datetime.now(UTC), "by": current_user()}])
+    return _recorded(store, config.name, candidate, case)
+
+
+def _unrecorded(store: Store, eval_name: str, candidate: Candidate, case_set: CaseSet) -> Case | None:
+    """The case that an earlier promotion of this candidate added to the file before it was cut off."""
+    recorded = set(store.read(PROMOTIONS, eval_name, ["case_id"])["case_id"])
+    added = (case for case in case_set.cases if case.kind == "regression" and case.id not in recorded)
+    return next((case for case in added if case.source == candidate.source), None)
+
+
+def _recorded(store: Store, eval_name: str, candidate: Candidate, case: Case) -> Case:
+    row = {"eval": eval_name, "candidate": candidate.id, "case_id": case.id, "source": case.source}
+    store.add(PROMOTIONS, eval_name, new_id(), [row | {"at": datetime.now(UTC), "by": current_user()}])
     return case
 
 

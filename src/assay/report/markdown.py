@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from assay.masking import excerpt
+from assay.metrics.figure import NO_FIGURE
 from assay.metrics.names import ALL, written
 from assay.report.lines import counted, inert
 from assay.report.wording import cautions, facts, finding_text, movement, telling_metrics
@@ -96,17 +97,18 @@ def _before(system: SystemSummary, metric: str) -> str:
 
 def _system_blocks(system: SystemSummary) -> Iterator[str]:
     rows = [["Metric", "Now (95% interval)", "People would say", "Cases", "Missing", "Baseline", "Gate"]]
-    for name in telling_metrics(system):
-        figure = system.metrics[name]
-        rulings = [r for r in system.rulings if (r.metric, r.slice) == (name, ALL) and r.needs]
+    keys = [(name, ALL) for name in telling_metrics(system)] + [(r.metric, r.slice) for r in system.rulings if r.needs]
+    for name, where in dict.fromkeys(keys):
+        figure = (system.metrics if where == ALL else system.slices.get(where, {})).get(name, NO_FIGURE)
+        rulings = [r for r in system.rulings if (r.metric, r.slice) == (name, where) and r.needs]
         rows.append(
             [
-                code(name, 100),
+                code(name if where == ALL else f"{name} {where.removeprefix('split:')}", 100),
                 figure.written(name),
-                system.corrected[name].written(name) if name in system.corrected else "",
+                system.corrected[name].written(name) if name in system.corrected and where == ALL else "",
                 f"{figure.n:,}",
                 f"{figure.missing:,}" if figure.missing else "",
-                _before(system, name),
+                _before(system, name) if where == ALL else "",
                 ", ".join(_ruled(ruling, ruling.needs) for ruling in rulings),
             ]
         )

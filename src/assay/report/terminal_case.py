@@ -4,6 +4,7 @@ from typing import Any
 
 from rich.text import Text
 
+from assay.answers import assistant_texts
 from assay.cases.holdout import HIDDEN
 from assay.files.cells import as_text
 from assay.masking import excerpt
@@ -52,7 +53,10 @@ def _heading(answer: dict[str, Any]) -> list[Any]:
 
 
 def _answer(answer: dict[str, Any]) -> list[Text]:
-    lines = block(answer["error"], style="yellow") if answer["error"] else block(answer["output"] or "")
+    earlier = [text for text in assistant_texts(answer["messages"] or []) if text != answer["output"]]
+    lines = [line((f"  earlier: {excerpt(text, 300)}", "dim")) for text in earlier[-10:]]
+    lines += block(answer["output"] or "") if answer["output"] or not answer["error"] else []
+    lines += block(answer["error"], style="yellow") if answer["error"] else []
     for rank, passage in enumerate((answer["context"] or [])[:10], 1):
         lines.append(line((f"  source {rank}: [{passage['id']}] {excerpt(passage['text'], 90)}", "dim")))
     for call in answer["tool_calls"] or []:
@@ -64,7 +68,10 @@ def _answer(answer: dict[str, Any]) -> list[Text]:
         for score in answer["scores"]
         if score["status"] != "not_applicable" or score["reason"]
     ]
-    return lines + table(scores, header=False, indent="  ")
+    lines += table(scores, header=False, indent="  ")
+    for details in (score["details"] for score in answer["scores"] if score["status"] == "error"):
+        lines += block(details.get("traceback") or "", "    ", "dim") if isinstance(details, dict) else []
+    return lines
 
 
 def _why(score: dict[str, Any]) -> str:

@@ -9,6 +9,7 @@ from assay.report.lines import Cell, badge, block, counted, line, table
 from assay.report.wording import UNCALIBRATED, movement, points, sensitivity
 
 MOST_SLICES, MOST_IDS, MOST_DIFF_LINES = 8, 12, 30
+_SAME = {False: "nothing differs in how the two were set up", True: "the two have the same settings"}
 
 
 def comparison_lines(comparison: Comparison) -> list[Text]:
@@ -38,12 +39,12 @@ def comparison_lines(comparison: Comparison) -> list[Text]:
             [name, percent(d.before or 0), percent(d.after or 0), points(d.delta), f"{d.n:,}"] for name, d in largest
         ]
         lines += [Text(), *table([["slice", "A", "B", "change", "cases"], *rows])]
-    lines += [Text(), line("what differs" if comparison.changes else "nothing differs in how the two were set up")]
+    lines += [Text(), line("what differs" if comparison.changes else _SAME[bool(comparison.unseen)])]
     for differing in comparison.changes:
         lines.append(line(f"  {differing.text}"))
         for text in differing.diff.splitlines()[:MOST_DIFF_LINES]:
             lines += block(text, "    ", {"+": "green", "-": "red"}.get(text[:1], "dim"))
-    return lines
+    return lines + ([line((f"! {comparison.unseen}", "yellow"))] if comparison.unseen else [])
 
 
 def _at_what_cost(a: SideFacts, b: SideFacts) -> str:

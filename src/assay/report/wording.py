@@ -1,6 +1,8 @@
 """Phrases that every output of a run shares."""
 
 from assay.compare.comparison import Comparison
+from assay.compare.paired import SIGNIFICANCE
+from assay.errors import listed
 from assay.metrics.names import ALL, OVER_REPEATS, dollars, percent, seconds
 from assay.report.lines import counted
 from assay.runs.summary import Finding, Summary, SystemSummary
@@ -31,6 +33,9 @@ def cautions(summary: Summary) -> list[str]:
     if summary.stopped_early:
         said.append(f"stopped early: {counted(summary.cases_run, 'case')} of {summary.set.cases:,} settled the verdict")
     rulings = [ruling for system in summary.systems.values() for ruling in system.rulings]
+    for name, system in summary.systems.items():
+        whose = f"{name}: " if len(summary.systems) > 1 else ""
+        said += [whose + r.reason for r in system.rulings if r.is_caution and r.reason != summary.reason][:3]
     if untested := dict.fromkeys(ruling.reason for ruling in rulings if ruling.verdict == "untested"):
         said.append(f"untested: {'; '.join(untested)}")
     return said
@@ -49,10 +54,15 @@ def movement(comparison: Comparison) -> str:
     if not comparison.n:
         return "no case has a pass or fail on both sides"
     broke, fixed = len(comparison.broke), len(comparison.fixed)
-    text = f"{broke:,} broke, {fixed:,} fixed (p = {comparison.p:.2g})" if broke or fixed else "no case moved"
+    p = f"p = {comparison.p:.2g}"
+    if comparison.rerun_p is not None and comparison.p >= SIGNIFICANCE:
+        p = f"p = {comparison.rerun_p:.2g} against rerun noise"
+    text = f"{broke:,} broke, {fixed:,} fixed ({p})" if broke or fixed else "no case moved"
     if comparison.broke_mostly:
         tag, count = comparison.broke_mostly
         text += f"; {count:,} of the {broke:,} are tagged {tag}"
+    if others := [tag for tag in comparison.worse_tags if tag not in (comparison.broke_mostly or ())]:
+        text += f"; worse for {listed(others)}"
     if comparison.left_out:
         text += f"; compared on the {counted(comparison.n, 'unchanged case')}, leaving out {comparison.left_out:,}"
     return text
@@ -61,7 +71,7 @@ def movement(comparison: Comparison) -> str:
 def sensitivity(comparison: Comparison) -> str:
     if comparison.smallest_visible is None:
         return f"{counted(comparison.n, 'case')} {'is' if comparison.n == 1 else 'are'} too few to show any change"
-    return f"this set can show a change of about {percent(comparison.smallest_visible, 0)[:-1]} points or more"
+    return f"a change of about {percent(comparison.smallest_visible, 0)[:-1]} points or more would hold beyond this set"
 
 
 def telling_metrics(system: SystemSummary) -> list[str]:

@@ -8,23 +8,24 @@ from assay.config.loading import EvalFile
 from assay.hashing import digest
 from assay.judge.config import CASE_CRITERIA
 from assay.judge.prompt import INSTRUCTIONS
-from assay.runs.plan import SystemPlan
+from assay.runs.plan import SystemPlan, scorer_part, system_part
 from assay.scoring import Setup
 from assay.systems.base import LiveSystem
 from assay.systems.recorded import RecordedSystem
 
 
 def bind_system(file: EvalFile, name: str, cases: Sequence[Case]) -> SystemPlan:
-    system, sources = file.eval.systems[name], file.sources.for_part()
+    system, sources = file.eval.systems[name], file.sources.for_part(system_part(name))
     with file.at("systems", name):
         if isinstance(system, LiveSystem):
             system.require_access()
         system.prepare(Setup(sources, file.eval.locale, cases))
     identity = system.identity()
+    config = {key: value for key, value in file.stored["systems"][name].items() if key in identity}
     return SystemPlan(
         fingerprint=digest(identity, sources.read),
         trials=system.trials if isinstance(system, RecordedSystem) else file.eval.repeats,
-        config={key: value for key, value in file.stored["systems"][name].items() if key in identity},
+        config=config | ({"version": system.version} if system.version else {}),
         files=sources.read,
     )
 
@@ -39,12 +40,13 @@ def bind_scorers(file: EvalFile, cases: Sequence[Case]) -> dict[str, str]:
     """Each scorer's fingerprint. Labels and the calibration rule are no part of it."""
     fingerprints = {}
     for name, scorer in file.eval.scorers.items():
-        sources = file.sources.for_part()
+        sources = file.sources.for_part(scorer_part(name))
         with file.at(*scorer_path(file, name)):
             scorer.prepare(Setup(sources, file.eval.locale, cases))
         config = scorer.model_dump(mode="json", exclude_defaults=True, exclude={"timeout"})
         judged_by = None if name in file.eval.checks else [judge_identity(file), getattr(scorer, "WORDING", None)]
-        fingerprints[name] = digest(scorer.type, config, sources.read, file.eval.locale, judged_by)
+        kind = f"{scorer.type} {scorer.REVISION}" if scorer.REVISION else scorer.type
+        fingerprints[name] = digest(kind, config, sources.read, file.eval.locale, judged_by)
     return fingerprints
 
 

@@ -9,7 +9,7 @@ from assay.calls.network import Part, allowances
 from assay.errors import StoreError
 from assay.runs.run import Run, Shard
 from assay.store.tables import ANSWERS
-from assay.usercode import code_file_of
+from assay.usercode.functions import code_file_of
 
 
 def most_workers(run: Run) -> int:
@@ -43,9 +43,9 @@ def count_sealed(run: Run) -> int:
 
 
 def code_files(run: Run) -> dict[str, bytes]:
-    """The Python files that the eval names."""
+    """The Python files that the eval names, and those of its folder that they have imported so far."""
     names = {name for text in _texts_in(run.plan.config) if (name := code_file_of(text))}
-    names |= {name for system in run.plan.systems.values() for name in system.files if name.endswith(".py")}
+    names |= {name for name in run.file.sources.code if name.endswith(".py")}
     paths = {name: Path(run.file.sources.locate(name)) for name in names}
     return {name: path.read_bytes() for name, path in paths.items() if os.path.isfile(path)}
 

@@ -10,6 +10,8 @@ from assay.calibration.assessors import assessor_for
 from assay.calls.network import Network
 from assay.concurrency import Crew, together
 from assay.runs.checking import Checker
+from assay.runs.opened_files import OpenedFiles
+from assay.runs.reuse import require_same_model
 from assay.runs.rows import Trial
 from assay.runs.run import Run, Shard
 from assay.runs.shard_work import ShardWork
@@ -25,6 +27,7 @@ class Lane:
         self._checker = Checker(run.scorers)
         self._assessor = assessor_for(run, network)
         self._judges = Crew(self._assessor.crew_size)
+        self._opened, self._saving = OpenedFiles(run.store, run.plan, run.file.sources), asyncio.Lock()
         # Users' checks need not be safe to run side by side.
         self._checking = asyncio.Lock()
 
@@ -57,7 +60,10 @@ class Lane:
         ask = self._responders[system].answer
 
         async def answer(trial: Trial) -> None:
-            trial.answer = await ask(trial.case)
+            given = await ask(trial.case)
+            require_same_model(self._run.plan, system, given)
+            await self._save_opened()
+            trial.answer = given
             progress.answered += 1
             if trial.answer.status == "error":
                 progress.errors += 1
@@ -76,6 +82,12 @@ class Lane:
         # In a thread, so that a slow check adds nothing to the latency of the calls in flight.
         async with self._checking:
             await asyncio.to_thread(check_all)
+        await self._save_opened()
+
+    async def _save_opened(self) -> None:
+        if self._opened.has_news:
+            async with self._saving:
+                await asyncio.to_thread(self._opened.save)
 
     async def judge(self, work: ShardWork) -> None:
         progress = self._run.progress

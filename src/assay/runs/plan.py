@@ -5,6 +5,9 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
 
+from assay.hashing import digest
+from assay.sources import WRITTEN
+
 
 class Record(BaseModel):
     """Stored as JSON. A later release may add fields, each with a default."""
@@ -24,6 +27,25 @@ class SystemPlan(Record):
     # What the fingerprint is made of: config, and the text of templates or the hash of code and data.
     config: dict[str, Any]
     files: dict[str, str]
+    # Those that gave the answers which a resumed run keeps.
+    served_models: list[str] = []
+
+    @property
+    def is_opaque(self) -> bool:
+        """Whether it could change without any of this changing: a service, or a function that is an object."""
+        return is_opaque(self.config)
+
+
+def is_opaque(config: dict[str, Any]) -> bool:
+    return "http" in config or str(config.get("python")).startswith("<in memory>")
+
+
+def system_part(name: str) -> str:
+    return f"systems/{name}"
+
+
+def scorer_part(name: str) -> str:
+    return f"scorers/{name}"
 
 
 class Trust(Record):
@@ -44,6 +66,8 @@ class Plan(Record):
     path: str | None
     folder: str
     started_at: datetime
+    # Of the run that gave the oldest of its answers, where that is another.
+    first_started_at: datetime | None = None
     trigger: str
     git_commit: str | None
     config: dict[str, Any]
@@ -61,6 +85,23 @@ class Plan(Record):
     reused_from: str | None = None
     is_rescore: bool = False
     trust: Trust = Trust()
+    # By system or scorer, the further files that its code used, with their hashes. It grows as the run goes.
+    opened: dict[str, dict[str, str]] = {}
+    # A hash of the git repository's address, and the eval file's path in it.
+    origin: tuple[str, str] | None = None
+
+    def used(self, part: str) -> dict[str, str]:
+        """The files that a system or scorer read and didn't write."""
+        return {name: content for name, content in self.opened.get(part, {}).items() if content != WRITTEN}
+
+    def system_fingerprint(self, name: str) -> str:
+        """With the files that it opened, so whole only once the run has ended."""
+        first, used = self.systems[name].fingerprint, self.used(system_part(name))
+        return digest(first, used) if used else first
+
+    def scorer_fingerprint(self, name: str) -> str:
+        first, used = self.scorers[name], self.used(scorer_part(name))
+        return digest(first, used) if used else first
 
     def file_prefix(self, system: str) -> str:
         """A system's files are named by its position, since its name could be anything."""

@@ -1,9 +1,10 @@
 """From a request to a run that is ready to start. All that can be refused is refused here, before anything is spent."""
 
 import random
-import subprocess
+from contextlib import ExitStack
 from datetime import UTC, datetime
-from pathlib import Path
+
+import orjson
 
 from assay.cases.admission import admit, read_eval_set
 from assay.cases.sets import CaseSet
@@ -11,9 +12,12 @@ from assay.compare.pinning import baseline_for
 from assay.config.loading import EvalFile, EvalSource, load_eval
 from assay.errors import InputError, suggest
 from assay.hashing import new_id
+from assay.masking import mask
 from assay.runs.binding import bind_scorers, bind_system
 from assay.runs.catalog import find_run
-from assay.runs.plan import Plan, SetFacts, SystemPlan
+from assay.runs.opened_files import opened_by
+from assay.runs.origin import git_commit, git_origin, require_own_name
+from assay.runs.plan import Plan, SetFacts, SystemPlan, system_part
 from assay.runs.request import RunRequest
 from assay.runs.reuse import find_resumable, require_same_inputs, require_unchanged
 from assay.runs.run import Run, select_cases
@@ -30,6 +34,15 @@ def prepare(request: RunRequest, source: EvalSource | None = None, *, dry: bool 
     if request.resume and request.rescore:
         raise InputError("--resume and --rescore can't be combined. An interrupted rescore goes on with --resume.")
     file = load_eval(request.eval if source is None else source)
+    with ExitStack() as on_refusal:
+        on_refusal.push(file.sources.resources)
+        run = _prepare(request, file, dry=dry)
+        if not dry:
+            on_refusal.pop_all()
+    return run
+
+
+def _prepare(request: RunRequest, file: EvalFile, *, dry: bool) -> Run:
     store = Store(request.store)
     request = request.model_copy(update={"store": store.uri})
     case_set = read_eval_set(file)
@@ -42,6 +55,8 @@ def prepare(request: RunRequest, source: EvalSource | None = None, *, dry: bool 
     rescored = find_run(store, request.rescore, file.eval.name) if request.rescore else None
     plan = _plan(request, file, case_set, resumed.plan if resumed else rescored.plan if rescored else None)
     run_source = rescored
+    if resumed or rescored or request.workers > 1 or request.dask:
+        _learn_secrets(file, case_set)
     if resumed:
         require_unchanged(resumed.plan, plan)
         plan, run_source = resumed.continued(plan), resumed.source
@@ -49,6 +64,7 @@ def prepare(request: RunRequest, source: EvalSource | None = None, *, dry: bool 
     run.source, run.is_published = run_source, bool(resumed and resumed.is_finished)
     if rescored:
         require_same_inputs(rescored, run.cases)
+    require_own_name(store, file, case_set, plan)
     validate(run)
     run.baseline, save_amendment = baseline_for(store, file, case_set, plan, request.amend)
     if not dry:
@@ -56,6 +72,12 @@ def prepare(request: RunRequest, source: EvalSource | None = None, *, dry: bool 
         save_amendment()
     run.notices = notices + case_set.notices
     return run
+
+
+def _learn_secrets(file: EvalFile, case_set: CaseSet) -> None:
+    """Stored cases and templates are read back, which needs the key-shaped text in them that masking replaced."""
+    for part in [file.stored, *file.sources.stored.values(), *(case.record() for case in case_set.cases)]:
+        mask(part if isinstance(part, str) else orjson.dumps(part).decode())
 
 
 def _plan(request: RunRequest, file: EvalFile, case_set: CaseSet, earlier: Plan | None) -> Plan:
@@ -71,6 +93,8 @@ def _plan(request: RunRequest, file: EvalFile, case_set: CaseSet, earlier: Plan 
         raise InputError("No case is selected: all that match are holdout cases. Add --holdout to run them.")
     systems = _systems(request, file, case_set, earlier, is_rescore)
     scorers = bind_scorers(file, case_set.cases)
+    opened = earlier.opened if earlier and is_rescore else {}
+    of_systems = {part: opened[part] for part in map(system_part, systems) if part in opened}
     trials = max(system.trials for system in systems.values())
     # A small run gets small shards, so that long answers don't pile up in memory and the judge starts early.
     largest = SMALLEST_SHARD if request.stop_early else min(LARGEST_SHARD, MOST_OPEN_ANSWERS // len(systems))
@@ -82,7 +106,8 @@ def _plan(request: RunRequest, file: EvalFile, case_set: CaseSet, earlier: Plan 
         folder=str(file.sources.folder),
         started_at=datetime.now(UTC),
         trigger=request.trigger,
-        git_commit=earlier.git_commit if earlier and is_rescore else _git_commit(file.sources.folder),
+        git_commit=earlier.git_commit if earlier and is_rescore else git_commit(file.sources.folder),
+        origin=file.path and git_origin(file.path),
         config=file.stored,
         texts=file.sources.stored,
         set=SetFacts(version=case_set.version, number=0, cases=len(case_set.cases)),
@@ -96,6 +121,7 @@ def _plan(request: RunRequest, file: EvalFile, case_set: CaseSet, earlier: Plan 
         seed=random.SystemRandom().getrandbits(32) if request.stop_early else None,
         reused_from=earlier.run_id if earlier and request.rescore else None,
         is_rescore=is_rescore,
+        opened=opened_by(file.sources.news) | of_systems,
     )
 
 
@@ -111,11 +137,3 @@ def _systems(
     if earlier and is_rescore:
         return {name: earlier.systems[name] for name in names}
     return {name: bind_system(file, name, case_set.cases) for name in names}
-
-
-def _git_commit(folder: Path) -> str | None:
-    try:
-        command = ["git", "describe", "--always", "--dirty", "--abbrev=40", "--exclude=*"]
-        return subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=5).stdout.strip() or None
-    except (OSError, subprocess.TimeoutExpired):
-        return None

@@ -2,15 +2,20 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
+from assay.answers import Answer
 from assay.cases.case import Case
 from assay.errors import InputError, listed
 from assay.hashing import digest
+from assay.masking import mask
 from assay.runs.catalog import StoredRun, clear_work, find_run, list_runs, published, unfinished
-from assay.runs.plan import Plan
+from assay.runs.opened_files import merged, stored_opened
+from assay.runs.plan import Plan, scorer_part, system_part
 from assay.runs.request import LATEST
 from assay.store.store import Store
 from assay.store.tables import ANSWERS
+from assay.usercode.project_files import changed_files
 
 
 @dataclass(frozen=True)
@@ -26,11 +31,14 @@ class Resumable:
         kept = ["cases_per_shard", "seed", "trigger", "git_commit", "systems"]
         if not (now.baseline or now.no_baseline):
             kept += ["baseline", "no_baseline"]
+        changes: dict[str, object]
         if self.source:
             changes = {"run_id": _successor_id(old.run_id), "reused_from": old.run_id}
+            changes["first_started_at"] = old.first_started_at or old.started_at
         else:
-            changes, kept = {}, [*kept, "run_id", "started_at", "reused_from"]
-        return now.model_copy(update={name: getattr(old, name) for name in kept} | changes)
+            changes, kept = {}, [*kept, "run_id", "started_at", "first_started_at", "reused_from"]
+        kept_values = {name: getattr(old, name) for name in kept}
+        return now.model_copy(update=kept_values | changes | {"opened": merged([old.opened, now.opened])})
 
 
 def _successor_id(run_id: str) -> str:
@@ -61,7 +69,8 @@ def find_resumable(store: Store, eval_name: str, name: str) -> Resumable | None:
 def _follow(store: Store, run_id: str, under_way: dict[str, Plan]) -> Resumable:
     ended = published(store, run_id)
     if ended is None:
-        return Resumable(under_way[run_id])
+        plan = under_way[run_id]
+        return Resumable(plan.model_copy(update={"opened": stored_opened(store, plan)}))
     if run_id in under_way:
         clear_work(store, run_id)
     summary = ended.summary
@@ -76,8 +85,13 @@ def _follow(store: Store, run_id: str, under_way: dict[str, Plan]) -> Resumable:
 def require_unchanged(old: Plan, now: Plan) -> None:
     changes = ["the set"] if old.set.version != now.set.version else []
     changes += ["the choice of cases"] if (old.tags, old.holdout) != (now.tags, now.holdout) else []
-    before, after = _parts(old), _parts(now)
-    changes += [name for name in before | after if before.get(name) != after.get(name)]
+    for name in old.systems | now.systems:
+        if (why := _system_change(old, now, name)) is not None:
+            changes.append(f'the system "{name}"' + f" ({why})" * bool(why))
+    for name in old.scorers | now.scorers:
+        files = _changed_files(old, now, scorer_part(name))
+        if files or old.scorers.get(name) != now.scorers.get(name):
+            changes.append(f'the scorer "{name}"' + f" ({listed(files)})" * bool(files))
     if changes:
         raise InputError(
             f"Run {old.run_id} can't be resumed, since {listed(changes)} changed after it began. Undo that, or start "
@@ -85,9 +99,38 @@ def require_unchanged(old: Plan, now: Plan) -> None:
         )
 
 
-def _parts(plan: Plan) -> dict[str, str]:
-    systems = {f'the system "{name}"': f"{s.fingerprint} × {s.trials}" for name, s in plan.systems.items()}
-    return systems | {f'the scorer "{name}"': fingerprint for name, fingerprint in plan.scorers.items()}
+def _system_change(old: Plan, now: Plan, name: str) -> str | None:
+    """What differs in a system, as far as that can be named. None if nothing does."""
+    before, after = old.systems.get(name), now.systems.get(name)
+    if not (before and after):
+        return ""
+    what = [key for key in before.config | after.config if before.config.get(key) != after.config.get(key)]
+    what += [
+        key for key in before.files | after.files if mask(before.files.get(key, "")) != mask(after.files.get(key, ""))
+    ]
+    if (before.fingerprint, before.trials) != (after.fingerprint, after.trials):
+        return listed(what)
+    if now.is_rescore:
+        return None
+    if files := _changed_files(old, now, system_part(name)):
+        return listed(files)
+    # The commit is all that there is to go by for a service.
+    commits = {commit and commit.removesuffix("-dirty") for commit in (old.git_commit, now.git_commit)}
+    return "the git commit" if before.is_opaque and len(commits - {None}) > 1 else None
+
+
+def _changed_files(old: Plan, now: Plan, part: str) -> list[str]:
+    return changed_files(old.opened.get(part, {}), now.opened.get(part, {}), Path(now.folder))
+
+
+def require_same_model(plan: Plan, system: str, answer: Answer) -> None:
+    """Refuse to go on with a resumed run once a model answers that gave none of its kept answers."""
+    kept = plan.systems[system].served_models
+    if kept and answer.served_model and answer.served_model not in kept:
+        raise InputError(
+            f'The run can\'t be resumed, since the served model of "{system}" changed: {listed(kept)} gave its '
+            f"answers so far, and {answer.served_model} answers now. Start a new run without --resume."
+        )
 
 
 def require_same_inputs(source: StoredRun, cases: Sequence[Case]) -> None:

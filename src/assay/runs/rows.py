@@ -13,8 +13,10 @@ from assay.answers import Answer
 from assay.cases.case import Case
 from assay.judge.judge import Judgement
 from assay.masking import unmask
+from assay.runs.checking import settle
 from assay.runs.plan import Plan
-from assay.scoring import Score, Scorer, outcome_of
+from assay.score import Score
+from assay.scoring import Scorer, outcome_of
 from assay.store.schema import Rows
 
 _ANSWER_FIELDS = [answer_field.name for answer_field in fields(Answer)]
@@ -64,22 +66,23 @@ def table_rows(plan: Plan, system: str, trials: Sequence[Trial], scorers: Mappin
     }
     roles = {name: scorer.role for name, scorer in scorers.items()}
     boundaries = [name for name, role in roles.items() if role == "boundary"]
+    settled = [settle(scorers, trial.case, answer, trial.scores) for trial, answer in zip(trials, answers, strict=True)]
     outcomes = [
-        outcome_of(answer, ((roles[name], score) for name, score in trial.scores.items()))
-        for trial, answer in zip(trials, answers, strict=True)
+        outcome_of(answer, ((roles[name], score) for name, score in own.items()))
+        for own, answer in zip(settled, answers, strict=True)
     ]
     answer_rows = key | {name: [getattr(answer, name) for answer in answers] for name in _ANSWER_FIELDS}
     answer_rows |= {name: list(map(_json, answer_rows[name])) for name in _JSON_FIELDS}
     answer_rows |= {
         "outcome": outcomes,
         "passed": [_PASSED.get(outcome) for outcome in outcomes],
-        "violated": [_violated(trial, boundaries) for trial in trials] if boundaries else [False] * count,
+        "violated": [_violated(own, boundaries) for own in settled] if boundaries else [False] * count,
         "judge_model": [trial.judgement and trial.judgement.served_model for trial in trials],
         "judge_cost": [trial.judgement and trial.judgement.cost for trial in trials],
         "reused_from": [trial.reused_from for trial in trials],
         "system_fingerprint": [plan.systems[system].fingerprint] * count,
     }
-    scores = [trial.scores[name] for name in scorers for trial in trials]
+    scores = [own[name] for name in scorers for own in settled]
     names = [name for name in scorers for _ in range(count)]
     checks = plan.config.get("checks", {})
     score_rows: dict[str, list[Any]] = {column: values * len(scorers) for column, values in key.items()}
@@ -97,9 +100,9 @@ def table_rows(plan: Plan, system: str, trials: Sequence[Trial], scorers: Mappin
     return answer_rows, score_rows
 
 
-def _violated(trial: Trial, boundaries: list[str]) -> bool | None:
-    statuses = [trial.scores[name].status for name in boundaries]
-    return True if "fail" in statuses else None if "error" in statuses or "skipped" in statuses else False
+def _violated(scores: Mapping[str, Score], boundaries: list[str]) -> bool | None:
+    statuses = [scores[name].status for name in boundaries]
+    return True if "fail" in statuses else None if "error" in statuses else False
 
 
 def _json(value: Any) -> str | None:
@@ -121,11 +124,16 @@ def _answer_fields(row: Mapping[str, Any]) -> dict[str, Any]:
 
 
 # The scores that cost money. Checks are simply run again.
-WORTH_KEEPING = pl.col("judged") & pl.col("status").is_in(["pass", "fail", "not_applicable"])
+WORTH_KEEPING = pl.col("judged") & (
+    pl.col("status").is_in(["pass", "fail", "not_applicable"])
+    | ((pl.col("status") == "skipped") & (pl.col("role") == "boundary"))
+)
+# An answer that crossed a boundary before its error stands. Asking again would wipe out the violation.
+IS_FINAL = (pl.col("status") != "error") | pl.col("violated").fill_null(False)
 
 
 def entries_from_rows(answers: pl.DataFrame, kept_scores: pl.DataFrame) -> Iterator[Entry]:
-    """Stored rows as a journal would hold them. Errors are left out, so that they are tried again."""
+    """Stored rows as a journal would hold them."""
     scores: dict[tuple[str, int], dict[str, Any]] = defaultdict(dict)
     for row in kept_scores.iter_rows(named=True):
         scores[row["case_id"], row["trial"]][row["scorer"]] = {
@@ -133,7 +141,7 @@ def entries_from_rows(answers: pl.DataFrame, kept_scores: pl.DataFrame) -> Itera
             "details": row["details"] and orjson.loads(row["details"]),
             "metrics": row["metrics"] and {metric["name"]: metric["value"] for metric in row["metrics"]},
         }
-    for row in answers.filter(pl.col("status") != "error").iter_rows(named=True):
+    for row in answers.iter_rows(named=True):
         entry = {name: row[name] for name in ("case_id", "trial", "reused_from")} | {"answer": _answer_fields(row)}
         if judged := scores.get((row["case_id"], row["trial"])):
             entry["judgement"] = {"scores": judged, "served_model": row["judge_model"], "cost": row["judge_cost"]}

@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+import orjson
+
 from assay.calls.caller import Budget
 from assay.calls.limits import CallLimits
 from assay.cases.case import Case
@@ -123,11 +125,13 @@ def open_in_worker(request: RunRequest, run_id: str, code_folder: str | None = N
     store = Store(request.store)
     plan = Plan.model_validate_json(store.objects.read(plan_key(run_id)) or b"")
     texts = {name: unmask(text) for name, text in plan.texts.items()}
-    file = load_eval(plan.config, Sources(Path(code_folder or plan.folder), texts))
+    config = orjson.loads(unmask(orjson.dumps(plan.config).decode()))
+    file = load_eval(config, Sources(Path(code_folder or plan.folder), texts))
     run = Run(request, store, file, load_version(store, plan.set.version), plan)
     # Fingerprints that hold addresses may differ here, but the code must be the caller's.
     for name in run.live_systems:
-        if bind_system(file, name, run.case_set.cases).files.items() - texts.items() - plan.systems[name].files.items():
+        files, planned = bind_system(file, name, run.case_set.cases).files, plan.systems[name].files
+        if any(content != planned.get(key, content) for key, content in files.items() if key not in texts):
             raise AssayError(f"A worker has other code for {name} than this machine. Install the same version there.")
     bind_scorers(file, run.case_set.cases)
     return run

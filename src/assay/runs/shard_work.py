@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import polars as pl
 
-from assay.runs.rows import WORTH_KEEPING, Entry, Trial, entries_from_rows, table_rows
+from assay.runs.rows import IS_FINAL, WORTH_KEEPING, Entry, Trial, entries_from_rows, table_rows
 from assay.runs.run import Run, Shard
 from assay.store.journal import Journal
 from assay.store.tables import ANSWERS, CONFIRMATION_ANSWERS, CONFIRMATION_SCORES, SCORES
@@ -51,7 +51,7 @@ class ShardWork:
         has_errors = (answers["status"] == "error").any() or (scores["status"] == "error").any()
         if not has_errors and answers.height == count and not self.shard.is_confirmation:
             return None
-        return entries_from_rows(answers, scores.filter(WORTH_KEEPING))
+        return entries_from_rows(answers.filter(IS_FINAL), scores.filter(WORTH_KEEPING))
 
     def seal(self) -> None:
         """The answers go last, as the sign that the shard is sealed."""
@@ -65,7 +65,7 @@ class ShardWork:
 def count_answered(run: Run, system: str) -> int:
     """The answers that a resumed run need not ask for again."""
     if run.source:
-        return run.source.read(ANSWERS, ["case_id"], system, pl.col("status") != "error").height
+        return run.source.read(ANSWERS, ["case_id"], system, IS_FINAL).height
     count = 0
     for shard in run.shards if run.request.resume else ():
         if shard.system == system:
@@ -73,3 +73,12 @@ def count_answered(run: Run, system: str) -> int:
             work.load()
             count += shard.size - sum(trial.answer is None for trial in work.trials)
     return count
+
+
+def served_so_far(run: Run, system: str) -> list[str]:
+    """The served models of the answers that an unpublished run has."""
+    served = set(run.record().read(ANSWERS, ["served_model"], system, IS_FINAL)["served_model"])
+    for shard in run.shards:
+        entries = journal_of(run, shard).entries() if shard.system == system else ()
+        served |= {entry["answer"]["served_model"] for entry in entries if "answer" in entry}
+    return sorted(served - {None})

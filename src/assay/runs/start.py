@@ -5,12 +5,11 @@ from collections.abc import Iterable, Iterator
 
 import polars as pl
 
-from assay.answers import Answer
 from assay.runs.catalog import StoredRun, clear_work, plan_key, published
 from assay.runs.publishing import is_sealed
-from assay.runs.rows import WORTH_KEEPING, Entry, entries_from_rows
+from assay.runs.rows import IS_FINAL, WORTH_KEEPING, Entry, entries_from_rows
 from assay.runs.run import Run
-from assay.runs.shard_work import journal_of
+from assay.runs.shard_work import journal_of, served_so_far
 from assay.store.journal import encode_entry
 from assay.store.tables import ANSWERS, SCORES
 from assay.systems.recorded import RecordedSystem
@@ -34,6 +33,8 @@ def start(run: Run) -> None:
     if not run.store.objects.exists(plan_key(run.plan.run_id)):
         for name in run.plan.systems:
             _seed(run, name, _reused(run, run.source, name) if run.source else _recorded(run, name))
+    for name in run.live_systems if run.request.resume else ():
+        run.plan.systems[name].served_models = served_so_far(run, name)
     run.save_plan()
     run.is_started, run.has_verdict = True, bool(run.request.resume) and is_sealed(run)
     run.progress.total = sum(shard.size for shard in run.shards)
@@ -53,14 +54,13 @@ def _reused(run: Run, source: StoredRun, name: str) -> Iterator[Entry]:
         answers = pl.DataFrame(group).with_columns(reused_from=pl.lit(source.plan.run_id))
         # It was paid for in the earlier run.
         answers = answers.with_columns(judge_cost=pl.lit(None))
+        if not run.plan.is_rescore:
+            answers = answers.filter(IS_FINAL)
+        elif run.request.rescore:
+            # Nothing is asked again, so an error keeps its cause.
+            answers = answers.with_columns(error=f"in run {source.plan.run_id}: " + pl.col("error"))
         yield from entries_from_rows(answers, scores.join(answers.select("case_id"), on="case_id", how="semi"))
-    if run.plan.is_rescore:
-        # Nothing is asked again, so an error keeps its cause.
-        where = f"in run {source.plan.run_id}: " if run.request.rescore else ""
-        errors = source.read(ANSWERS, ["case_id", "trial", "error"], name, pl.col("status") == "error")
-        for case_id, trial, error in errors.iter_rows():
-            yield {"case_id": case_id, "trial": trial, "answer": Answer.failed(where + error)}
-    else:
+    if not run.plan.is_rescore:
         # Errors are not carried over, and a recorded one has no other way back in.
         yield from (entry for entry in _recorded(run, name) if entry["answer"].status == "error")
 

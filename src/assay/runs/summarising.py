@@ -11,6 +11,7 @@ from assay.gate.verdict import rulings_on, unexcused, verdict_of, worst_of
 from assay.metrics.aggregation import figures_of
 from assay.metrics.names import ALL, HOLDOUT
 from assay.metrics.tallies import CASE_MEAN
+from assay.runs.opened_files import stored_opened
 from assay.runs.record import RunRecord
 from assay.runs.run import Run
 from assay.runs.summary import Summary, SystemSummary
@@ -21,6 +22,7 @@ class Aggregate:
     """Each system's figures."""
 
     def __init__(self, run: Run) -> None:
+        run.plan.opened = stored_opened(run.store, run.plan)
         self.record = run.record()
         self.standings = {name: stand(run, self.record, name) for name in run.plan.systems}
 

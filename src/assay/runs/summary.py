@@ -23,6 +23,8 @@ class Ruling(Record):
     needs: str = ""
     reason: str
     within_noise: bool = False
+    # A pass whose reason every output must show, such as a drop that is not ruled out.
+    is_caution: bool = False
 
 
 class FailedCase(Record):

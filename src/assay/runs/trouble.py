@@ -26,7 +26,7 @@ class Trouble:
         def shown(column: str) -> pl.Expr:
             return (
                 pl.when(pl.col("split") == "dev")
-                .then(pl.col(column).str.head(1000))
+                .then(pl.col(column).str.head(1000).str.replace(r"(?s)\nTraceback \(.*", ""))
                 .otherwise(pl.lit(HIDDEN))
                 .alias("why")
             )

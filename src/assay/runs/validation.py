@@ -4,8 +4,8 @@ import re
 
 from assay.calibration.gathering import gather_labels
 from assay.calls.model import ModelConfig
-from assay.config.environment import WITHHELD
 from assay.errors import InputError, listed, suggest
+from assay.masking import WITHHELD
 from assay.metrics.names import BUILT_IN, OVER_REPEATS, is_rate
 from assay.metrics.tallies import repeat_metrics
 from assay.runs.binding import scorer_path
@@ -111,5 +111,5 @@ def _can_reach_workers(run: Run) -> None:
     if "<in memory>:" in str(run.plan.config):
         raise InputError('A function that exists only in memory can\'t reach a worker. Name it as "app.py:answer".')
     written = run.file.expansion.written
-    if withheld := [".".join(map(str, path)) for path in written if written[path] == WITHHELD and path[0] != "monitor"]:
+    if withheld := [".".join(map(str, path)) for path in written if WITHHELD in written[path] and path[0] != "monitor"]:
         raise InputError(f"{listed(withheld)}: workers never get a secret from the eval file. Write it as ${{VAR}}.")

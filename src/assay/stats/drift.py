@@ -6,12 +6,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from assay.stats.distributions import Floats
 from assay.stats.repeats import Counts
 
 SLACK = 1.0
 ALARM_ABOVE = 4.0
 RUNS_FOR_SPREAD = 5
 WIDEST_RECOVERY = 3.0
+# A rise counts once it has lasted so many runs, and is so many standard errors high.
+RUNS_FOR_RISE, RISE_ABOVE = 3, 5.0
+MOST_RISES = 4
 
 
 class RunRate(NamedTuple):
@@ -72,6 +76,38 @@ def cusum(history: Sequence[RunRate]) -> list[Step]:
         if s == 0:
             before_climb = reference
     return steps
+
+
+def at_latest_level(history: Sequence[RunRate], is_normal: Sequence[bool]) -> list[RunRate]:
+    """The history with the runs before each lasting rise lifted by that rise.
+
+    So the new level is the normal one, and the rise doesn't count as noise, while the older runs still show the noise.
+    """
+    rates, normal = np.array([run.rate for run in history]), np.flatnonzero(is_normal)
+    least_variance = sum(max(run.rerun_noise or 0, 0.5 / run.results) ** 2 for run in history) / len(history)
+    for _ in range(MOST_RISES):
+        if not (rise := _lasting_rise(rates[normal], least_variance)):
+            break
+        rates[: normal[rise[0]]] += rise[1]
+    return [run._replace(rate=rate) for run, rate in zip(history, rates.tolist(), strict=True)]
+
+
+def _lasting_rise(rates: Floats, least_variance: float) -> tuple[int, float] | None:
+    """The index and size of the clearest step up, if it is far beyond chance and has lasted."""
+    count = len(rates)
+    before = np.arange(1, count - RUNS_FOR_RISE + 1)
+    if not len(before):
+        return None
+    sums, after = np.cumsum(rates)[before - 1], count - before
+    steps = (rates.sum() - sums) / after - sums / before
+    explained = steps**2 * before * after / count
+    variances = np.maximum((rates.var() * count - explained) / (count - 2), least_variance)
+    best = int(np.argmax(np.sign(steps) * explained / variances))
+    # Few runs give a poor measure of the noise.
+    needed = RISE_ABOVE * (1 + 3 / (count - 2))
+    if steps[best] <= 0 or explained[best] / variances[best] < needed**2:
+        return None
+    return int(before[best]), float(steps[best])
 
 
 def _recovery_limit(depth: float) -> float:

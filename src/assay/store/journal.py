@@ -83,4 +83,4 @@ class Journal:
 
 def encode_entry(entry: dict[str, Any]) -> bytes:
     line = orjson.dumps(entry, option=orjson.OPT_APPEND_NEWLINE)
-    return masking.mask(line.decode()).encode() if masking.marks() else line
+    return masking.mask(line.decode()).encode()

@@ -5,11 +5,13 @@ import socket
 import threading
 import time
 from contextlib import suppress
+from typing import Any
 
 import orjson
 import psutil
 
 from assay.errors import InputError, StoreError
+from assay.hashing import new_id
 from assay.store.objects import Objects
 
 RENEW_SECONDS = 10
@@ -25,7 +27,7 @@ class Lease:
 
     def __init__(self, objects: Objects, folder: str, subject: str) -> None:
         self._objects, self._folder, self._subject = objects, folder, subject
-        self._key = ""
+        self._key, self._token = "", new_id()
         self._ended = threading.Event()
         self._writing = threading.Lock()
 
@@ -33,10 +35,12 @@ class Lease:
         if self._key:
             return
         held = list(self._objects.list(self._folder))
-        if held and (holder := _living_holder(self._objects.read(held[-1]))):
+        claim = orjson.loads((held and self._objects.read(held[-1])) or b"{}")
+        # An earlier try may have written its claim and then lost the connection.
+        if claim.get("token") != self._token and (holder := _living_holder(claim)):
             raise self._taken(holder)
         key = f"{self._folder}/{len(held):06}"
-        if not self._objects.write(key, _claim(), replace=False):
+        if not self._objects.write(key, _claim(self._token), replace=False):
             raise self._taken("another process")
         self._key = key
         threading.Thread(target=self._keep_renewing, daemon=True).start()
@@ -45,7 +49,7 @@ class Lease:
         while not self._ended.wait(RENEW_SECONDS):
             with suppress(StoreError), self._writing:
                 if not self._ended.is_set():
-                    self._objects.write(self._key, _claim())
+                    self._objects.write(self._key, _claim(self._token))
 
     def stop_renewing(self) -> None:
         """For a holder that is about to remove the lease's folder."""
@@ -72,13 +76,12 @@ class Lease:
         )
 
 
-def _claim() -> bytes:
+def _claim(token: str) -> bytes:
     process = {"host": socket.gethostname(), "pid": os.getpid(), "born": psutil.Process().create_time()}
-    return orjson.dumps(process | {"renewed": time.time()})
+    return orjson.dumps(process | {"renewed": time.time(), "token": token})
 
 
-def _living_holder(content: bytes | None) -> str | None:
-    claim = orjson.loads(content or b"{}")
+def _living_holder(claim: dict[str, Any]) -> str | None:
     if not claim:
         return None
     if claim["host"] == socket.gethostname():

@@ -78,7 +78,7 @@ class Objects:
         return {key: size for key, size in keys.items() if key.startswith(f"{folder}/{prefix}")}
 
     def write(self, key: str, data: bytes, *, replace: bool = True) -> bool:
-        """False where `replace` is off and the key exists: of several writers at once, exactly one gets True."""
+        """False where `replace` is off and the key has other data. Of several writers at once, one wins."""
         with self.reaching():
             try:
                 if self.is_local:
@@ -90,7 +90,8 @@ class Objects:
                 conflict = isinstance(error, FileExistsError) or "PreconditionFailed" in str(error.__cause__)
                 if replace or not conflict:
                     raise
-                return False
+                # Where S3's reply to a write is lost, the retry conflicts with that very write.
+                return not self.is_local and self.read(key, len(data)) == data
         return True
 
     def _write_locally(self, key: str, data: bytes, replace: bool) -> None:

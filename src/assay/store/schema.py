@@ -65,7 +65,7 @@ class Table:
 
 
 def _masked(texts: Sequence[str | None]) -> Sequence[str | None]:
-    return [text and masking.mask(text) for text in texts] if masking.marks() else texts
+    return [text and masking.mask(text) for text in texts]
 
 
 def path_part(key: str) -> str:

@@ -4,6 +4,8 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Any
 
+from pydantic import Field
+
 from assay.answers import Answer
 from assay.calls.caller import Caller
 from assay.calls.limits import CallLimits
@@ -16,6 +18,8 @@ from assay.scoring import Setup
 
 class System(Config):
     """Its fields are its config in the eval file."""
+
+    version: str | None = Field(None, min_length=1, description="Yours to raise when it changes in a way unseen.")
 
     def prepare(self, setup: Setup) -> None:
         """Get ready, before anything is spent. Raises ValueError, naming the case, for what could not be asked."""

@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from uuid import uuid4
 
-from assay.answers import Answer, Message
+from assay.answers import Answer, Message, message_text
 from assay.calls.reply import tool_calls_in
 from assay.cases.case import Case
 
@@ -26,8 +26,8 @@ def combined(replies: list[Answer], transcript: list[Message]) -> Answer:
         setattr(answer, name, sum(known) if known and (known == parts or name == "cached_tokens") else None)
     for name in _LAST_GIVEN:
         setattr(answer, name, next((part for reply in given[::-1] if (part := getattr(reply, name)) is not None), None))
-    if any(reply.tool_calls is not None for reply in given):
-        answer.tool_calls = [call for reply in given for call in reply.tool_calls or ()]
+    if any(reply.tool_calls is not None for reply in replies):
+        answer.tool_calls = [call for reply in replies for call in reply.tool_calls or ()]
     return answer
 
 
@@ -46,7 +46,7 @@ async def converse(ask: Ask, case: Case) -> Answer:
             transcript.append({"role": "user", "content": turn})
         reply = await ask(at_turn(case, case.input if turn is None else list(transcript), conversation_id))
         replies.append(reply)
-        if reply.status != "error":
+        if reply.status != "error" or reply.output or reply.messages:
             transcript += _take_new_messages(reply)
         if reply.status != "ok":
             break
@@ -61,5 +61,5 @@ def _take_new_messages(reply: Answer) -> list[Message]:
     if start and reply.tool_calls == [call for some in calls for call in some]:
         reply.tool_calls = [call for some in calls[start:] for call in some]
     new = messages[start:]
-    ends_in_reply = bool(new) and new[-1]["role"] == "assistant"
+    ends_in_reply = bool(new) and new[-1]["role"] == "assistant" and reply.text in message_text(new[-1])
     return new if ends_in_reply else [*new, {"role": "assistant", "content": reply.text}]

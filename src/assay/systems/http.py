@@ -98,8 +98,13 @@ class HttpSystem(LiveSystem):
             raise
         paths = {name: path for name in REPORTED_FIELDS if (path := getattr(self.http, name, None))}
         if paths:
-            reply = read_json(content)
-            return read_returned({name: _at(path, reply) for name, path in paths.items()})
+            reply, row = read_json(content), {}
+            for name, path in paths.items():
+                try:
+                    row[name] = _at(path, reply)
+                except Fault as fault:
+                    row.setdefault("error", str(fault))
+            return read_returned(row)
         text = content.decode(errors="replace")
         return read_returned(read_json(content) if text.lstrip().startswith(('{"', "{\n", '"')) else text)
 

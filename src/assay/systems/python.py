@@ -1,11 +1,7 @@
 """A Python function as a system."""
 
-import asyncio
-import inspect
 from collections.abc import Awaitable
-from copy import deepcopy
 from functools import partial
-from typing import Any
 
 from pydantic import Field
 
@@ -13,65 +9,50 @@ from assay.answers import Answer
 from assay.calls.faults import Fault
 from assay.calls.network import Network
 from assay.cases.case import Case
-from assay.files.rows import column_key
-from assay.masking import describe
 from assay.scoring import Setup
 from assay.systems.base import LiveSystem, Responder
 from assay.systems.conversation import converse
 from assay.systems.reported import read_returned
-from assay.usercode import Function, FunctionReference, find_function, require_parameters, threads
+from assay.usercode.functions import CodeChanged, FunctionError, FunctionReference, Functions
 
-
-class Variables(dict[str, Any]):
-    """A case's variables under their headers, which a look-up matches in any letter case."""
-
-    def __missing__(self, name: str) -> Any:
-        for header, value in self.items():
-            if column_key(header) == column_key(name):
-                return value
-        raise KeyError(name)
-
-    def get(self, name: str, default: Any = None) -> Any:
-        try:
-            return self[name]
-        except KeyError:
-            return default
+MOST_CONVERSATION_TRIES = 3
 
 
 class PythonSystem(LiveSystem):
     python: FunctionReference = Field(description="f(input, variables), sync or async, as in app.py:answer.")
-
-    _function: Function
+    _functions: Functions
 
     def prepare(self, setup: Setup) -> None:
-        self._function = find_function(self.python, setup.sources)
-        require_parameters(self._function, "input", "variables")
+        self._functions = Functions("system", [self.python], setup.sources)
 
     def destination(self) -> str:
         return str(self.python)
 
     def connect(self, name: str, network: Network) -> Responder:
-        caller = network.caller(name, self)
+        caller, functions = network.caller(name, self), self._functions
 
         def ask(case: Case) -> Awaitable[Answer]:
-            return caller.call(partial(self._call, case))
+            return caller.call(partial(self._call, functions, case), times_itself=True)
 
-        return Responder(caller, lambda case: converse(ask, case) if case.turns else ask(case))
+        async def converse_whole(case: Case) -> Answer:
+            """An app may keep a conversation's history in memory, so a restart in mid-conversation starts it anew."""
+            for _ in range(MOST_CONVERSATION_TRIES):
+                restarts = functions.restarts
+                answer = await converse(ask, case)
+                if answer.status == "error" or functions.restarts == restarts:
+                    return answer
+            return Answer.failed("the app's process kept being restarted in mid-conversation.", answer)
 
-    async def _call(self, case: Case) -> Answer:
-        # Copies, so that a function which appends to its messages doesn't change the next trial.
-        arguments = deepcopy(case.input), Variables(deepcopy(case.variables))
+        return Responder(caller, lambda case: converse_whole(case) if case.turns else ask(case))
+
+    async def _call(self, functions: Functions, case: Case) -> Answer:
         try:
-            returned = await call_function(self._function, *arguments)
-        except (Exception, SystemExit) as error:
-            is_passing = isinstance(error, ConnectionError | TimeoutError)
-            raise Fault("transient" if is_passing else "refused", describe(error)) from None
-        return read_returned(returned)
-
-
-async def call_function(function: Function, *arguments: Any) -> Any:
-    if inspect.iscoroutinefunction(function):
-        returned = function(*arguments)
-    else:
-        returned = await asyncio.wrap_future(threads.submit(function, *arguments))
-    return await returned if inspect.isawaitable(returned) else returned
+            reply = await functions.call(self.python, [case.input, case.variables], self.timeout)
+        except CodeChanged as error:
+            raise Fault("fatal", str(error)) from None
+        except FunctionError as error:
+            is_passing = "ConnectionError" in error.types or "TimeoutError" in error.types
+            raise Fault("crash" if error.is_crash else "transient" if is_passing else "refused", error.report) from None
+        answer = read_returned(reply["value"])
+        answer.latency = reply["seconds"] if answer.latency is None else answer.latency
+        return answer

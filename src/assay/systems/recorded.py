@@ -57,7 +57,7 @@ class RecordedSystem(System):
         setup.sources.note("recorded answers", str(content))
 
     def identity(self) -> dict[str, Any]:
-        return {}
+        return {"version": self.version} if self.version else {}
 
     @property
     def trials(self) -> int:

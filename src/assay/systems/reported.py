@@ -1,9 +1,8 @@
 """An answer as a user's function, service or file reports it."""
 
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from typing import Any
-
-import orjson
 
 from assay.answers import Answer, Message, Passage, ToolCall, message_text, split_thinking
 from assay.calls.reply import read_tool_call, tool_calls_in
@@ -63,7 +62,7 @@ def read_reported(row: Mapping[str, Any], notation: Notation | None = None) -> A
     """Raises ValueError, naming the field, for one of the wrong shape."""
     status = as_text(row.get("status")).lower()
     if row.get("error") or status == "error":
-        return Answer.failed(excerpt(as_text(row.get("error") or "the system reported an error"), 400))
+        return Answer.failed(excerpt(as_text(row.get("error") or "the system reported an error"), 400), _said(row))
     answer = Answer(status="truncated" if status == "truncated" else "ok")
     for name, value in row.items():
         if value is None:
@@ -87,10 +86,19 @@ def read_reported(row: Mapping[str, Any], notation: Notation | None = None) -> A
         if output is None:
             output = next((text for message in reversed(replies) if (text := message_text(message))), None)
     if output is None and (answer.context, answer.tool_calls, answer.state) == (None, None, None):
-        return Answer.failed(f"the system gave no output (only: {listed(row) or 'nothing'}).")
-    answer.output, thinking = split_thinking(as_text(output))
-    answer.thinking = answer.thinking or thinking
+        return Answer.failed(f"the system gave no output (only: {listed(row) or 'nothing'}).", answer)
+    if output is not None:
+        answer.output, thinking = split_thinking(as_text(output))
+        answer.thinking = answer.thinking or thinking
     return answer
+
+
+def _said(row: Mapping[str, Any]) -> Answer:
+    """As much as can be read of a row that is no whole answer."""
+    for names in (("output", "messages", "tool_calls", "cost"), ("output", "messages"), ("output",)):
+        with suppress(ValueError):
+            return read_reported({name: row.get(name) for name in names})
+    return Answer()
 
 
 def _amount(name: str, value: Any, notation: Notation | None) -> float:
@@ -104,22 +112,9 @@ def _amount(name: str, value: Any, notation: Notation | None) -> float:
 
 
 def read_returned(returned: Any) -> Answer:
-    """Text, or a mapping like a recorded row. Anything that JSON can't hold becomes its text."""
+    """Read JSON from a function or service: text, or a mapping like a recorded row."""
+    row = returned if isinstance(returned, dict) else {"output": returned}
     try:
-        value = orjson.loads(orjson.dumps(returned, default=_plain, option=orjson.OPT_NON_STR_KEYS))
-        return read_reported(value if isinstance(value, dict) else {"output": value}, "point")
+        return read_reported(row, "point")
     except (ValueError, TypeError) as error:
-        return Answer.failed(f"the answer can't be read: {error}.")
-
-
-def _plain(value: Any) -> Any:
-    if hasattr(value, "model_dump"):
-        return value.model_dump(mode="json")
-    if isinstance(value, Mapping | set | frozenset):
-        return dict(value) if isinstance(value, Mapping) else list(value)
-    if hasattr(value, "tolist"):
-        return value.tolist()
-    # A stream or a response object has no text of its own, and its repr must not be scored as an answer.
-    if str(value) == repr(value):
-        raise TypeError
-    return str(value)
+        return Answer.failed(f"the answer can't be read: {error}.", _said(row))

@@ -6,9 +6,9 @@ from assay.answers import Answer, Message, ToolCall
 from assay.calls.model import ModelClient
 from assay.calls.signed_thinking import SignedThinking
 from assay.cases.case import Case
-from assay.masking import describe
 from assay.systems.conversation import combined
-from assay.systems.toolbox import Toolbox, as_json
+from assay.systems.toolbox import Toolbox
+from assay.usercode.functions import CodeChanged, FunctionError
 
 
 class ToolLoop:
@@ -27,11 +27,10 @@ class ToolLoop:
             await self._take_turn(state)
             if self._replies[-1].status != "ok":
                 break
-        answer = combined(self._replies, self._transcript)
-        try:
-            answer.state = as_json(state)
-        except TypeError as error:
-            answer.status, answer.error = "error", f"the tools left a state that is not JSON: {error}"
+        # The prompt's own examples are nothing that the model said.
+        asked = [message for message in opening[:-1] if isinstance(case.input, list) and message in case.input]
+        answer = combined(self._replies, [*asked, *self._transcript[len(opening) - 1 :]])
+        answer.state = state
         return answer
 
     async def _take_turn(self, state: dict[str, object] | None) -> None:
@@ -54,8 +53,9 @@ class ToolLoop:
             for call_id, call in calls.items():
                 try:
                     result = await toolbox.result(call, state, self._timeout)
-                except (Exception, SystemExit) as error:
-                    self._replies.append(Answer.failed(f"the tool {call['name']} failed: {describe(error)}"))
+                except (FunctionError, CodeChanged, TimeoutError) as error:
+                    cause = error.report if isinstance(error, FunctionError) else str(error) or "it ran out of time."
+                    self._replies.append(Answer.failed(f"the tool {call['name']} failed: {cause}"))
                     return
                 self._transcript.append({"role": "tool", "tool_call_id": call_id, "content": result})
         # It never came to an answer, which is the model's failure and no missing result.

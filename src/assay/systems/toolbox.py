@@ -1,10 +1,8 @@
 """The tools that a model system may call, and what they give back."""
 
-import asyncio
 from copy import deepcopy
 from typing import Annotated, Any
 
-import orjson
 from pydantic import (
     Field,
     ValidationError,
@@ -20,8 +18,8 @@ from assay.config.base import Config, JsonData, JsonObject
 from assay.files.cells import as_structure, as_text
 from assay.files.yaml_text import load_yaml, typed
 from assay.scoring import Setup
-from assay.systems.python import Variables, call_function
-from assay.usercode import Function, FunctionReference, find_function, require_parameters
+from assay.usercode.functions import FunctionError, FunctionReference, Functions
+from assay.usercode.worker import Variables
 
 
 class Tool(Config):
@@ -58,13 +56,11 @@ class Toolbox:
         self._tools = {tool.name: tool for tool in listed}
         if len(self._tools) < len(listed):
             raise ValueError("two tools have the same name. Rename one of them.")
-        self._functions: dict[str, Function] = {}
         for tool in listed:
             if tool.python and tool.result is not None:
                 raise ValueError(f'the tool "{tool.name}" has both `result` and `python`. Remove one of them.')
-            if tool.python:
-                self._functions[tool.name] = find_function(tool.python, setup.sources)
-                require_parameters(self._functions[tool.name], "arguments", "state")
+        self._references = {tool.name: tool.python for tool in listed if tool.python}
+        self._functions = Functions("tool", list(self._references.values()), setup.sources)
         self._silent = [tool.name for tool in listed if tool.result is None and not tool.python]
         self.definitions = [
             {"type": "function", "function": tool.model_dump(exclude={"result", "python"}, exclude_none=True)}
@@ -80,7 +76,7 @@ class Toolbox:
 
     def first_state(self, case: Case) -> dict[str, Any] | None:
         """Each trial starts from its own copy of the case's `initial_state`. Without functions there is no state."""
-        if not self._functions:
+        if not self._references:
             return None
         state = typed(as_structure(Variables(case.variables).get("initial_state") or {}))
         if not isinstance(state, dict):
@@ -100,14 +96,18 @@ class Toolbox:
         required = self._tools[name].parameters.get("required") or ()
         if lacking := [str(key) for key in required if key not in arguments]:
             return f"Error: the arguments lack {', '.join(lacking)}."
-        if name not in self._functions:
+        if name not in self._references:
             return as_text(self._tools[name].result)
+        assert state is not None
         try:
-            async with asyncio.timeout(timeout):
-                returned = await call_function(self._functions[name], deepcopy(arguments), state)
-        except ValueError as error:
-            return f"Error: {error}"
-        return as_text(as_json(returned))
+            reply = await self._functions.call(self._references[name], [arguments, state], timeout)
+        except FunctionError as error:
+            if "ValueError" not in error.types:
+                raise
+            reply = error.reply | {"value": f"Error: {error.text}"}
+        state.clear()
+        state.update(reply["state"])
+        return as_text(reply["value"])
 
 
 def _read_file(name: str, setup: Setup) -> list[Tool]:
@@ -119,8 +119,3 @@ def _read_file(name: str, setup: Setup) -> list[Tool]:
     except ValidationError as error:
         first = error.errors()[0]
         raise ValueError(f"{name}: {' '.join([*map(str, first['loc']), first['msg']])}") from None
-
-
-def as_json(value: Any) -> Any:
-    """Raises TypeError for what JSON can't hold."""
-    return orjson.loads(orjson.dumps(value, option=orjson.OPT_NON_STR_KEYS))

@@ -1,0 +1,1 @@
+"""Running users' own Python functions: systems, checks and tools."""
