@@ -21,6 +21,8 @@ SMALLEST_FAILING_DROP = 0.05
 # A drop of this size doesn't pass merely because there are too few cases to show it.
 LARGE_DROP = 0.1
 FURTHER_TRIALS = 5
+# Up to this many cases, a few lucky ones can hide such a drop, and asking again costs little.
+SMALL_SET = 50
 
 
 @dataclass
@@ -103,15 +105,16 @@ class Drop:
         asked = self.again.asked > 0
         is_flaky |= bool((self.again.rates != self.now.rates)[asked].any())
         # Where cases are flaky, those that seem fixed may only have been unlucky in the baseline.
-        return bool(self._net_broken >= least or (is_flaky and self.broke.mean() >= least and self._net_broken >= 0))
+        return bool(self.broke.mean() >= least and (is_flaky or self._net_broken > 0))
 
     def to_ask_again(self, *, is_whole_set: bool) -> np.ndarray:
         """The cases whose further trials could settle it."""
         least_p = prod(1 / comb(round(n) + FURTHER_TRIALS, FURTHER_TRIALS) for n in self.before.asked[self.broke][:50])
         could_show = least_p < self._chance_again
         is_worth_it = could_show and self._net_broken >= self.margin - SLACK
-        if is_whole_set and not is_worth_it and self.broke.mean() >= max(LARGE_DROP, self.margin) - SLACK:
-            is_worth_it = difference_interval(self.now.rates - self.before.rates).low <= -LARGE_DROP
+        is_small = is_whole_set and len(self.broke) <= SMALL_SET
+        if is_small and not is_worth_it and self.broke.mean() >= max(LARGE_DROP, self.margin) - SLACK:
+            is_worth_it = difference_interval(self.now.rates - self.before.rates, 0.99).low <= 0
         return np.asarray(((self.now.passed == 0) | self.fixed) & is_worth_it)
 
 
