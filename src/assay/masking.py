@@ -35,24 +35,25 @@ _ABOUT = re.compile(r" (?:file|path|dir|url|uri|name|type|header|length|env|arn|
 _SHAPES = re.compile(
     r"""(?:(?<![A-Za-z0-9])|(?<=\\[nrt]))(?:
         (?:sk|rk|xai|gsk|hf|pplx|nvapi|glpat|r8|npm|pypi|tvly|lsv2|pcsk|whsec|gh[pousr]|github_pat|xox[abeprs]|xapp)
-            [-_](?=[\w-]*?(?:[A-Za-z0-9]{16}|\d[A-Za-z]+\d))[\w-]{17,}
+            [-_](?=[\w-]{0,80}?(?:[A-Za-z0-9]{16}|\d[A-Za-z]+\d))[\w-]{17,}
       | (?:AKIA|ASIA)[A-Z0-9]{16}\b | AIza[\w-]{30,} | ya29\.[\w-]{20,} | SG\.[\w-]{20,}\.[\w-]{20,}
-      | eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*
+      | eyJ[\w-]{8,2000}+\.[\w-]{8,}+\.[\w-]*
     )
-    | (?<=[Bb]earer\ )(?=[\w.~+/-]*\d)[\w.~+/-]{20,}=*
-    | (?<=hooks\.slack\.com/services/)[\w/]{20,}
-    | (?<=PRIVATE\ KEY-----)(?:[\w+/=\s]|\\[nr]){40,}+""",
+    | (?<=[Bb]earer\ )(?=[\w.~+/-]{0,80}\d)[\w.~+/-]{20,}=*
+    | (?<=hooks\.slack\.com/services/)[\w/]{20,}""",
     re.VERBOSE | re.ASCII,
 )
+_PRIVATE_KEY = re.compile(r"(PRIVATE KEY-----)((?:[\w+/=\s]|\\[nr]){40,}+)")
 _URL_PASSWORD = re.compile(r"""(://[^/\s:@"\\]*+:)([^/\s"\\]+)(?=@)""")
 _URL_PARAMETER = re.compile(r"""([?&]([\w.-]{1,40})=)([^&#\s"'\\<>)\]]+)""")
 # As in an example, a template, or text that is masked already.
 _PLACEHOLDER = re.compile(
     r"(?i)[{$<*\[].*|x+|(?:(?:your|my|api|access|db|pass(?:word)?|pwd|secret|key|token|here)[_-]?)+"
 )
-# Every shape has a run of such characters. Looking for one costs a tenth of searching for the shapes.
-_TOKEN_CHARACTERS = bytes(chr(code) in string.ascii_letters + string.digits + "_-.+/~" for code in range(256))
+# Every shape has a run of such characters. Finding the runs costs a tenth of searching all text for the shapes.
+_TOKEN_CHARACTERS = bytes(chr(code) in string.ascii_letters + string.digits + "_-.+/~=" for code in range(256))
 _TOKEN_RUN = b"\1" * 20
+_TOKEN_RUNS = re.compile(_TOKEN_RUN + b"+")
 _MARK = re.compile(r"\[secret:[^\[\]]+\]")
 
 _SALT = os.urandom(16)
@@ -119,13 +120,27 @@ def without_url_secrets(text: str) -> str:
 def mask(text: str) -> str:
     for secret, mark in _marks.items():
         text = text.replace(secret, mark)
-    if _TOKEN_RUN in text.encode(errors="replace").translate(_TOKEN_CHARACTERS):
-        text = _SHAPES.sub(lambda found: _mark_of(found[0]), text)
+    if "PRIVATE KEY-----" in text:
+        text = _PRIVATE_KEY.sub(lambda found: found[1] + _mark_of(found[2]), text)
+    if _TOKEN_RUN in (kinds := text.encode("ascii", "replace").translate(_TOKEN_CHARACTERS)):
+        text = _without_shapes(text, kinds)
     if "://" in text:
         text = _URL_PASSWORD.sub(lambda found: found[1] + _mark_in_url(found[2]), text)
     if "=" in text:
         text = _URL_PARAMETER.sub(_masked_parameter, text)
     return text
+
+
+def _without_shapes(text: str, kinds: bytes) -> str:
+    parts, kept = [], 0
+    for run in _TOKEN_RUNS.finditer(kinds):
+        # Such as a latency with all its digits.
+        if text[run.start() + 2 : run.end()].isdigit():
+            continue
+        for found in _SHAPES.finditer(text, run.start(), run.end()):
+            parts += [text[kept : found.start()], _mark_of(found[0])]
+            kept = found.end()
+    return "".join([*parts, text[kept:]])
 
 
 def _masked_parameter(found: re.Match[str]) -> str:

@@ -4,6 +4,7 @@ import asyncio
 import random
 import time
 from collections.abc import Awaitable, Callable
+from contextlib import nullcontext
 from dataclasses import dataclass
 
 from assay.answers import Answer
@@ -104,7 +105,7 @@ class Caller:
                 await asyncio.sleep(self.limiter.book(tokens))
             self._may_go_on()
             started = time.perf_counter()
-            async with asyncio.timeout(timeout):
+            async with asyncio.timeout(timeout) if timeout else nullcontext():
                 answer = await send()
         except TimeoutError:
             raise Fault(

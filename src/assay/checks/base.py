@@ -1,5 +1,6 @@
 """What checks share: `extract`, `negate`, and `value` in place of the case's `expected`."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, ClassVar
 
@@ -26,6 +27,9 @@ class Check(Scorer):
     def score(self, case: Case, answer: Answer) -> Score:
         """Give a reason for a pass too: under `negate` it is the reason for failing."""
         raise NotImplementedError
+
+    def expect(self, answers: Sequence[tuple[Case, Answer]]) -> None:
+        """These are about to be scored. A check that is quicker in bulk can do the work now."""
 
     def only_forbids(self, case: Case) -> bool:
         return self.negate

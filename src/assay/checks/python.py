@@ -1,3 +1,4 @@
+from collections.abc import Sequence
 from dataclasses import fields
 from typing import Any, Literal, get_args
 
@@ -10,6 +11,7 @@ from assay.masking import excerpt
 from assay.score import Score, Status
 from assay.scoring import Setup
 from assay.usercode.functions import FunctionError, FunctionReference, Functions
+from assay.usercode.worker import Reply
 
 # What a case has and a logged request lacks.
 _EXPECTATIONS = ("accepted", "expected", "key_points", "relevant", "expected_tools", "expected_state")
@@ -28,6 +30,8 @@ class Python(Check):
     timeout: float = Field(30, gt=0, description="Seconds for one answer.")
 
     _functions: Functions
+    # By the answer's identity. The answer is kept, so that no other can take its place in memory.
+    _replies: dict[int, tuple[Answer, Reply | Exception]] = {}
 
     @model_validator(mode="before")
     @classmethod
@@ -48,13 +52,21 @@ class Python(Check):
     def reads_any_text(self) -> bool:
         return True
 
+    def expect(self, answers: Sequence[tuple[Case, Answer]]) -> None:
+        # A round trip to the worker for each answer would cost more than most functions do.
+        replies = self._functions.call_in_order(self.function, [_arguments(*each) for each in answers], self.timeout)
+        self._replies = {id(answer): (answer, reply) for (_, answer), reply in zip(answers, replies, strict=False)}
+
     def score(self, case: Case, answer: Answer) -> Score:
-        try:
-            reply = self._functions.call_blocking(self.function, _arguments(case, answer), self.timeout)
-        except FunctionError as error:
-            if "NotLogged" in error.types:
-                return Score.not_applicable(NOT_LOGGED + error.text)
-            return Score.error(f"it crashed: {error}", {"traceback": error.traceback})
+        _, reply = self._replies.pop(id(answer), (None, None))
+        if reply is None:
+            (reply,) = self._functions.call_in_order(self.function, [_arguments(case, answer)], self.timeout)
+        if isinstance(reply, FunctionError):
+            if "NotLogged" in reply.types:
+                return Score.not_applicable(NOT_LOGGED + reply.text)
+            return Score.error(f"it crashed: {reply}", {"traceback": reply.traceback})
+        if isinstance(reply, Exception):
+            raise reply
         returned = reply["value"]
         if isinstance(returned, bool):
             return Score.of(returned, f"the function returned {returned}")

@@ -43,12 +43,12 @@ class Sampler:
         for logged in batch.answers:
             answer = logged.masked.answer
             if answer and answer.status != "error" and mark(self.seed, logged.identity) / 2**64 + 0.5 <= self.share:
-                sample.append(sampled := Sampled(logged, _logged(logged.masked.case), answer))
-                sampled.scores = self._checked(sampled)
+                sample.append(Sampled(logged, _logged(logged.masked.case), answer))
+        for sampled, scores in zip(sample, self._checker.scores_of([(s.case, s.answer) for s in sample]), strict=True):
+            sampled.scores = self._checked(sampled, scores)
         return sample
 
-    def _checked(self, sampled: Sampled) -> dict[str, Score]:
-        scores = self._checker.scores(sampled.case, sampled.answer)
+    def _checked(self, sampled: Sampled, scores: dict[str, Score]) -> dict[str, Score]:
         original = sampled.logged.original
         # A check that forbids CPR numbers must see them. Its reason may quote them, so that comes from the masked text.
         if original.answer and original != sampled.logged.masked:

@@ -1,7 +1,8 @@
 """Running the checks on an answer, choosing the criteria that are worth a call, and settling what the scores earn."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 from assay.answers import Answer
@@ -29,6 +30,15 @@ class Checker:
         self._checks = {name: scorer for name, scorer in scorers.items() if isinstance(scorer, Check)}
         self._criteria = {name: scorer for name, scorer in scorers.items() if isinstance(scorer, Criterion)}
         self._timeouts: Counter[str] = Counter()
+
+    def scores_of(self, answers: Sequence[tuple[Case, Answer]]) -> list[dict[str, Score]]:
+        whole = [(case, answer) for case, answer in answers if answer.status == "ok"]
+        for name, check in self._checks.items():
+            if not check.extract and self._timeouts[name] < MOST_TIMEOUTS:
+                # What goes wrong here goes wrong again for each answer, where it is reported.
+                with suppress(Exception):
+                    check.expect(whole)
+        return [self.scores(*each) for each in answers]
 
     def scores(self, case: Case, answer: Answer) -> dict[str, Score]:
         """A score from every scorer, except the criteria that the judge must be asked."""

@@ -75,9 +75,9 @@ class Lane:
 
     async def check(self, work: ShardWork) -> None:
         def check_all() -> None:
-            for trial in work.trials:
-                assert trial.answer
-                trial.scores = self._checker.scores(trial.case, trial.answer)
+            answers = [(trial.case, trial.answer) for trial in work.trials if trial.answer]
+            for trial, scores in zip(work.trials, self._checker.scores_of(answers), strict=True):
+                trial.scores = scores
 
         # In a thread, so that a slow check adds nothing to the latency of the calls in flight.
         async with self._checking:

@@ -54,5 +54,5 @@ class PythonSystem(LiveSystem):
             is_passing = "ConnectionError" in error.types or "TimeoutError" in error.types
             raise Fault("crash" if error.is_crash else "transient" if is_passing else "refused", error.report) from None
         answer = read_returned(reply["value"])
-        answer.latency = reply["seconds"] if answer.latency is None else answer.latency
+        answer.latency = round(reply["seconds"], 6) if answer.latency is None else answer.latency
         return answer

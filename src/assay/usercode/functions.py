@@ -6,7 +6,7 @@ import os
 import sys
 import threading
 import weakref
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Iterable, Sequence
 from concurrent.futures import Future
 from contextlib import asynccontextmanager
 from copy import deepcopy
@@ -106,12 +106,29 @@ class Functions:
         assert self._worker
         return _checked(await self._worker.call(reference, arguments, timeout))
 
-    def call_blocking(self, reference: str | Function, arguments: list[Any], timeout: float) -> Reply:
-        """Like `call`, for a caller that makes one call at a time and has no event loop."""
+    def call_in_order(
+        self, reference: str | Function, calls: list[list[Any]], timeout: float
+    ) -> list[Reply | Exception]:
+        """Make the calls one at a time, for a caller without an event loop.
+
+        Gives each one's reply, or what `call` would raise. The list ends early after a timeout or a crash.
+        """
         if callable(reference):
-            return _checked(self._here.start(reference, arguments)[1].result(timeout))
-        assert self._worker
-        return _checked(self._worker.call_blocking(reference, arguments, timeout))
+            replies: Iterable[Future[Reply]] = (self._here.start(reference, arguments)[1] for arguments in calls)
+        else:
+            assert self._worker
+            replies = self._worker.start_all(reference, calls)
+        results: list[Reply | Exception] = []
+        for reply in replies:
+            try:
+                results.append(_checked(reply.result(timeout)))
+            except (FunctionError, TimeoutError) as error:
+                results.append(error)
+                if isinstance(error, TimeoutError) or error.is_crash:
+                    if self._worker:
+                        self._worker.stop().result()
+                    break
+        return results
 
 
 class _InProcess:
@@ -146,7 +163,7 @@ class _InProcess:
     async def call(self, function: Function, arguments: list[Any], timeout: float) -> Reply:
         number, reply = self.start(function, arguments)
         try:
-            return await _within(timeout, reply)
+            return await asyncio.wait_for(asyncio.wrap_future(reply), timeout)
         except TimeoutError:
             self._runner.cancel(number)
             await asyncio.wait([asyncio.wrap_future(reply)], timeout=OVERTIME_SECONDS)
@@ -160,11 +177,6 @@ class _InProcess:
 def _run_and_close(loop: asyncio.AbstractEventLoop) -> None:
     loop.run_forever()
     loop.close()
-
-
-async def _within(seconds: float, reply: Future[Reply]) -> Reply:
-    async with asyncio.timeout(seconds):
-        return await asyncio.wrap_future(reply)
 
 
 class _InWorker:
@@ -226,48 +238,48 @@ class _InWorker:
     def _is_ready(self) -> bool:
         return self._is_usable and not (self._process.ended or self._files.edited)
 
-    def _stop(self, process: WorkerProcess) -> Future[Reply]:
+    def stop(self, process: WorkerProcess | None = None) -> Future[Reply]:
         """Kill it, and give a future that is done once it has ended."""
+        process = process or self._process
         if process is self._process:
             self._is_usable = False
         process.kill()
         return process.request()
 
-    def call_blocking(self, reference: str, arguments: list[Any], timeout: float) -> Reply:
-        process = self._ready()
-        try:
-            return process.request(function=self._references.index(reference), arguments=arguments).result(timeout)
-        except TimeoutError:
-            self._stop(process).result()
-            raise
+    def start_all(self, reference: str, calls: list[list[Any]]) -> list[Future[Reply]]:
+        process, function = self._ready(), self._references.index(reference)
+        return [process.request(function=function, arguments=arguments) for arguments in calls]
 
     async def call(self, reference: str, arguments: list[Any], timeout: float) -> Reply:
         if (loop := asyncio.get_running_loop()) not in self._turns:
             self._turns = {loop: _Turns()}
         turns, request = self._turns[loop], {"function": self._references.index(reference), "arguments": arguments}
-        async with turns.together():
+        await turns.enter()
+        try:
             process = self._process if self._is_ready() else await asyncio.to_thread(self._ready)
             began = turns.begin()
             try:
-                reply = await _within(timeout, process.request(**request))
+                reply = await process.ask(request, timeout)
                 if "ended" not in reply or not turns.had_company(began):
                     return reply
                 is_to_blame = False
             except TimeoutError:
                 if not (is_to_blame := not turns.had_company(began) or not await _is_blocked(process)):
-                    await asyncio.wrap_future(self._stop(process))
+                    await asyncio.wrap_future(self.stop(process))
+        finally:
+            turns.leave()
         if is_to_blame:
             # The other calls are paid for, so they may finish first.
             async with turns.alone():
-                await asyncio.wrap_future(self._stop(process))
+                await asyncio.wrap_future(self.stop(process))
             raise TimeoutError
         # Any of the calls in flight may have crashed or blocked the process, so each is tried again by itself.
         async with turns.alone():
             process = await asyncio.to_thread(self._ready)
             try:
-                return await _within(timeout, process.request(**request))
+                return await process.ask(request, timeout)
             except TimeoutError:
-                await asyncio.wrap_future(self._stop(process))
+                await asyncio.wrap_future(self.stop(process))
                 raise
 
     def close(self) -> None:
@@ -276,7 +288,7 @@ class _InWorker:
 
 async def _is_blocked(process: WorkerProcess) -> bool:
     try:
-        return "ended" in await _within(BLOCKED_SECONDS, process.request())
+        return "ended" in await process.ask({}, BLOCKED_SECONDS)
     except TimeoutError:
         return True
 
@@ -298,18 +310,16 @@ class _Turns:
     def had_company(self, began: int) -> bool:
         return began != self._begun
 
-    @asynccontextmanager
-    async def together(self) -> AsyncIterator[None]:
+    async def enter(self) -> None:
         while self._held:
             await self._open.wait()
         self._running += 1
         self._idle.clear()
-        try:
-            yield
-        finally:
-            self._running -= 1
-            if not self._running:
-                self._idle.set()
+
+    def leave(self) -> None:
+        self._running -= 1
+        if not self._running:
+            self._idle.set()
 
     @asynccontextmanager
     async def alone(self) -> AsyncIterator[None]:

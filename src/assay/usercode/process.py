@@ -1,5 +1,6 @@
 """Our end of a worker process: sending it requests, hearing what it reports, and ending it."""
 
+import asyncio
 import json
 import os
 import signal
@@ -10,6 +11,7 @@ import time
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import suppress
+from functools import partial
 from itertools import count
 from queue import SimpleQueue
 from typing import IO, Any
@@ -35,7 +37,7 @@ def decode(line: bytes) -> Reply:
 
 
 class WorkerProcess:
-    """Each request gets a future. If the process ends first, its result is `{"ended": how}`."""
+    """Each request gets one reply. If the process ends first, that is `{"ended": how}`."""
 
     def __init__(self, hear: Callable[[Reply], None]) -> None:
         pipes: dict[str, Any] = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
@@ -43,8 +45,9 @@ class WorkerProcess:
         self._process = subprocess.Popen([sys.executable, "-u", worker.__file__], start_new_session=True, **pipes)
         self._hear = hear
         self._numbers = count()
-        self._waiting: dict[int, Future[Reply]] = {}
+        self._waiting: dict[int, Callable[[Reply], None]] = {}
         self._outgoing: SimpleQueue[bytes | None] = SimpleQueue()
+        self._batch: list[bytes] = []
         self._ending = threading.Lock()
         self.ended: str | None = None
         self._threads = [threading.Thread(target=job, daemon=True) for job in (self._write, self._read, self._relay)]
@@ -53,16 +56,41 @@ class WorkerProcess:
         threading.Thread(target=self._await_exit, daemon=True).start()
 
     def request(self, **request: Any) -> Future[Reply]:
-        number, reply = next(self._numbers), Future[Reply]()
+        reply = Future[Reply]()
         reply.set_running_or_notify_cancel()
+        self._outgoing.put(self._line(request, reply.set_result))
+        return reply
+
+    async def ask(self, request: dict[str, Any], timeout: float | None = None) -> Reply:
+        """Raises TimeoutError. The requests of one turn of the event loop go out together, which halves their cost."""
+        loop = asyncio.get_running_loop()
+        reply: asyncio.Future[Reply | None] = loop.create_future()
+        if not self._batch:
+            loop.call_soon(self._send_batch)
+        self._batch.append(self._line(request, partial(_settle_from_thread, loop, reply)))
+        timer = None if timeout is None else loop.call_later(timeout, _settle, reply, None)
+        try:
+            message = await reply
+        finally:
+            if timer:
+                timer.cancel()
+        if message is None:
+            raise TimeoutError
+        return message
+
+    def _send_batch(self) -> None:
+        self._outgoing.put(b"".join(self._batch))
+        self._batch.clear()
+
+    def _line(self, request: dict[str, Any], on_reply: Callable[[Reply], None]) -> bytes:
+        number = next(self._numbers)
         line = orjson.dumps({"id": number, **request}, option=orjson.OPT_APPEND_NEWLINE)
         with self._ending:
             if self.ended:
-                reply.set_result({"ended": self.ended})
+                on_reply({"ended": self.ended})
             else:
-                self._waiting[number] = reply
-        self._outgoing.put(line)
-        return reply
+                self._waiting[number] = on_reply
+        return line
 
     def kill(self) -> None:
         with suppress(ProcessLookupError, PermissionError):
@@ -94,8 +122,8 @@ class WorkerProcess:
                     break
                 if "id" not in (message := decode(line)):
                     self._hear(message)
-                elif reply := self._waiting.pop(message["id"], None):
-                    reply.set_result(message)
+                elif on_reply := self._waiting.pop(message["id"], None):
+                    on_reply(message)
 
     def _relay(self) -> None:
         with _pipe(self._process.stderr) as pipe:
@@ -116,7 +144,17 @@ class WorkerProcess:
         with self._ending:
             self.ended = f"exit code {code}" if code >= 0 else signal.strsignal(-code) or f"signal {-code}"
         while self._waiting:
-            self._waiting.popitem()[1].set_result({"ended": self.ended})
+            self._waiting.popitem()[1]({"ended": self.ended})
+
+
+def _settle(reply: "asyncio.Future[Reply | None]", message: Reply | None) -> None:
+    if not reply.done():
+        reply.set_result(message)
+
+
+def _settle_from_thread(loop: asyncio.AbstractEventLoop, reply: "asyncio.Future[Reply | None]", message: Reply) -> None:
+    with suppress(RuntimeError):  # The run has been stopped, and its loop closed.
+        loop.call_soon_threadsafe(_settle, reply, message)
 
 
 def _pipe(pipe: IO[bytes] | None) -> IO[bytes]:

@@ -145,13 +145,17 @@ def _failure(error: BaseException) -> Reply:
 
 
 class Runner:
-    """Calls functions side by side: plain ones in threads, and async ones on one event loop."""
+    """Calls plain functions in threads, and async ones on one event loop: side by side, unless `in_order`."""
 
-    def __init__(self, kind: str, loop: asyncio.AbstractEventLoop) -> None:
-        self._kind, self._loop = kind, loop
+    def __init__(self, kind: str, loop: asyncio.AbstractEventLoop, *, in_order: bool = False) -> None:
+        self._kind, self._loop, self._in_order = kind, loop, in_order
         self._jobs: SimpleQueue[Callable[[], None]] = SimpleQueue()
         self._idle = threading.Semaphore(0)
         self._tasks: dict[int, Any] = {}
+        # Where calls are started on the loop's own thread, they need not wake it.
+        self.loop_thread: int | None = None
+        if in_order:
+            threading.Thread(target=self._serve, daemon=True).start()
 
     def start(self, number: int, function: Function, arguments: list[Any], reply: Callable[[bytes], None]) -> None:
         first, second = _as_parameters(self._kind, *arguments)
@@ -175,6 +179,7 @@ class Runner:
                 succeed(await awaitable)
             except BaseException as error:
                 fail(error)
+            self._tasks.pop(number, None)
 
         def call() -> None:
             try:
@@ -183,10 +188,15 @@ class Runner:
                 return fail(error)
             if not inspect.isawaitable(value):
                 return succeed(value)
-            self._tasks[number] = task = asyncio.run_coroutine_threadsafe(finish(value), self._loop)
-            task.add_done_callback(lambda _: self._tasks.pop(number, None))
+            if self._in_order:
+                return asyncio.run_coroutine_threadsafe(finish(value), self._loop).result()
+            if threading.get_ident() == self.loop_thread:
+                return self._begin(number, finish(value))
+            self._loop.call_soon_threadsafe(self._begin, number, finish(value))
             return None
 
+        if self._in_order:
+            return self._jobs.put(call)
         if inspect.iscoroutinefunction(function):
             return call()
         self._jobs.put(call)
@@ -195,9 +205,12 @@ class Runner:
             threading.Thread(target=self._serve, daemon=True).start()
         return None
 
+    def _begin(self, number: int, call: Any) -> None:
+        self._tasks[number] = self._loop.create_task(call)
+
     def cancel(self, number: int) -> None:
         if task := self._tasks.get(number):
-            task.cancel()
+            self._loop.call_soon_threadsafe(task.cancel)
 
     def _serve(self) -> None:
         while True:
@@ -205,7 +218,7 @@ class Runner:
                 self._jobs.get(timeout=IDLE_THREAD_SECONDS)()
                 self._idle.release()
             except Empty:
-                if self._idle.acquire(blocking=False):
+                if not self._in_order and self._idle.acquire(blocking=False):
                     return
 
 
@@ -304,15 +317,25 @@ def main() -> None:
     _libraries.extend(first["libraries"])
     loop = asyncio.new_event_loop()
     asyncio.set_event_loop(loop)
-    runner, functions = Runner(first["kind"], loop), list[Function]()
+    runner, functions = Runner(first["kind"], loop, in_order=first["kind"] == "check"), list[Function]()
+
+    runner.loop_thread = threading.get_ident()
+
+    def start(lines: list[bytearray]) -> None:
+        for request in map(json.loads, lines):
+            if "function" in request:
+                runner.start(request["id"], functions[request["function"]], request["arguments"], send)
+            else:
+                send(encode(request))
 
     def serve() -> None:
         try:
-            for request in map(json.loads, requests):
-                if "function" in request:
-                    runner.start(request["id"], functions[request["function"]], request["arguments"], send)
-                else:
-                    loop.call_soon_threadsafe(send, encode(request))
+            rest = bytearray()
+            while chunk := requests.read1(1 << 20):
+                rest += chunk
+                if b"\n" in chunk:
+                    *lines, rest = rest.split(b"\n")
+                    loop.call_soon_threadsafe(start, lines)
             # The caller is done or dead. The app's exit handlers get a moment.
             loop.call_soon_threadsafe(loop.stop)
             time.sleep(EXIT_SECONDS)
