@@ -4,12 +4,14 @@ import io
 import json
 import os
 import re
+from base64 import b64encode
 from pathlib import Path
+from urllib.parse import quote
 
 import polars as pl
 import pytest
 
-from assay.masking import mask
+from assay.masking import mask, register_variable
 from tests.support.endpoint import echo, refusal
 from tests.support.project import numbered_cases
 
@@ -102,7 +104,7 @@ def answer(text, variables):
 """
 SHAPED = [
     "sk-proj-" + "Ab3dEf6hIj9lMn2pQr5t",
-    "AKIA" + "IOSFODNN7EXAMPLE",
+    "AKIA" + "Q7MADE2UP4KEY6ZZ",
     "ghp_" + "a1B2c3D4e5F6g7H8i9J0k1L2m3N4o5P6q7R8",
     "eyJhbGciOiJIUzI1NiJ9" + ".eyJzdWIiOiIxMjM0In0.c2lnbmF0dXJlLWhlcmU",
 ]
@@ -171,3 +173,18 @@ def test_a_masked_answer_is_never_checked_as_if_it_were_clean(project):
 )
 def test_ordinary_text_is_not_masked(text):
     assert mask(text) == text
+
+
+def test_a_secret_is_masked_in_every_spelling():
+    password = "p@ss/w0rd\\'x"
+    register_variable("DB_PASSWORD", password)
+    register_variable("STORAGE", "AccountName=shop;AccountKey=Zm9vYmFy12ab==;Protocol=https")
+    register_variable("SERVICE", "http://bob:made-up-77@localhost/")
+    for secret in (
+        quote(password, safe=""),
+        repr(password)[1:-1],
+        "Zm9vYmFy12ab==",
+        b64encode(b"bob:made-up-77").decode(),
+    ):
+        assert secret not in mask(f"refused: {secret}.")
+    assert "a1b2" not in mask("https://a1b2c3d4e5f6a7b8c9@host/run?code=a1b2c3d4e5f6a7b8c9d0")

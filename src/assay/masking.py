@@ -9,10 +9,11 @@ import os
 import re
 import string
 import threading
+from base64 import b64encode
 from collections.abc import Mapping
 from functools import lru_cache
 from hashlib import blake2b
-from urllib.parse import unquote
+from urllib.parse import quote, quote_plus, unquote
 
 # Shorter values are placeholders such as `dummy`, and masking them would mangle ordinary words.
 SHORTEST_SECRET = 8
@@ -40,11 +41,14 @@ _SHAPES = re.compile(
       | eyJ[\w-]{8,2000}+\.[\w-]{8,}+\.[\w-]*
     )
     | (?<=[Bb]earer\ )(?=[\w.~+/-]{0,80}\d)[\w.~+/-]{20,}=*
+    | (?<=Basic\ )(?=[A-Za-z]{0,80}[\d+/=])(?=[^a-z\s]*[a-z])[A-Za-z\d+/]{18,}=*
     | (?<=hooks\.slack\.com/services/)[\w/]{20,}""",
     re.VERBOSE | re.ASCII,
 )
 _PRIVATE_KEY = re.compile(r"(PRIVATE KEY-----)((?:[\w+/=\s]|\\[nr]){40,}+)")
-_URL_PASSWORD = re.compile(r"""(://[^/\s:@"\\]*+:)([^/\s"\\]+)(?=@)""")
+# After the user's name, or a token in its place.
+_URL_PASSWORD = re.compile(r"""(://(?:[^/\s:@"\\]*+:|(?=[\w%-]{16,}@)))([^/\s"\\]+)(?=@)""")
+_ASSIGNMENT = re.compile(r"""(?<![\w.-])([A-Za-z][\w.-]{2,40})["']? ?[=:] ?["']?([^\s"';,&(){}\[\]]{8,})""")
 _URL_PARAMETER = re.compile(r"""([?&]([\w.-]{1,40})=)([^&#\s"'\\<>)\]]+)""")
 # As in an example, a template, or text that is masked already.
 _PLACEHOLDER = re.compile(
@@ -84,17 +88,39 @@ def register(name: str, value: str) -> None:
         if f"[secret:{name}]" in _secrets:
             name = f"{name} {_short_hash(value)}"
         # Journals and some columns are masked as JSON, where a quote, a backslash or a line end is spelt otherwise.
-        forms = {json.dumps(value, ensure_ascii=False)[1:-1]: f"[secret:{name}, as JSON]", value: f"[secret:{name}]"}
+        spellings = {
+            ", as JSON": json.dumps(value, ensure_ascii=False)[1:-1],
+            ", quoted": repr(value)[1:-1],
+            ", encoded": quote(value, safe="", errors="replace"),
+            ", form-encoded": quote_plus(value, errors="replace"),
+        }
+        forms = {form: f"[secret:{name}{how}]" for how, form in [*reversed(spellings.items()), ("", value)]}
         _secrets.update({mark: form for form, mark in forms.items()})
         _marks = dict(sorted((_marks | forms).items(), key=lambda item: -len(item[0])))
 
 
 def register_variable(name: str, value: str) -> None:
     """Register a variable that the eval doesn't name, if it is a secret or holds one in a URL."""
-    for part in [*url_secrets(value), *([value, *value.split(",")] if is_secret_name(name) else [])]:
+    register_assignments(value)
+    is_whole = is_secret_name(name) or ("webhook" in name.lower() and "://" in value)
+    for part in [*url_secrets(value), *([value, *value.split(",")] if is_whole else [])]:
         # A plain word, such as the password `postgres`, would be masked in ordinary text.
         if len(part) >= SHORTEST_GUESSED_SECRET or not part.isalpha():
             register(name, part)
+
+
+def register_assignments(text: str) -> None:
+    """Register what stands after a secret's name, as in a connection string, a settings file or an error message."""
+    for found in _ASSIGNMENT.finditer(text) if "=" in text or ":" in text else ():
+        # A bare `key` is as often a dictionary's, and a value without a digit is as often a word or a name in code.
+        name, value = found[1], found[2]
+        if (
+            name.lower() != "key"
+            and is_secret_name(name)
+            and re.search(r"\d", value)
+            and not _PLACEHOLDER.fullmatch(value)
+        ):
+            register(name, value)
 
 
 def register_environment() -> None:
@@ -104,16 +130,23 @@ def register_environment() -> None:
 
 
 def url_secrets(text: str) -> list[str]:
-    """The passwords and secret parameters of the URLs in a text, as written and decoded."""
+    """The passwords and secret parameters of the URLs in a text, in each form that they are sent in."""
     found = [match[2] for match in _URL_PASSWORD.finditer(text)]
-    found += [match[3] for match in _URL_PARAMETER.finditer(text) if is_secret_name(match[2])]
+    found += [match[3] for match in _URL_PARAMETER.finditer(text) if _is_secret_parameter(match)]
     found = [secret for secret in found if not secret.startswith(("{", "${", "[secret"))]
-    return list(dict.fromkeys([*found, *map(unquote, found)]))
+    # An HTTP client sends the name and the password in this form, which a server may quote.
+    logins = [b64encode(unquote(match[0][3:]).encode()).decode() for match in _URL_PASSWORD.finditer(text) if found]
+    return list(dict.fromkeys([*found, *map(unquote, found), *logins]))
+
+
+def _is_secret_parameter(found: re.Match[str]) -> bool:
+    # Azure Functions take their key as `code`.
+    return is_secret_name(found[2]) or (found[2] == "code" and len(found[3]) >= SHORTEST_UNGUESSABLE)
 
 
 def without_url_secrets(text: str) -> str:
     for secret in url_secrets(text):
-        text = re.sub(rf"(?<=[:=]){re.escape(secret)}(?=[@&#\s]|$)", WITHHELD, text)
+        text = re.sub(rf"(?<=[:=/]){re.escape(secret)}(?=[@&#\s]|$)", WITHHELD, text)
     return text
 
 
@@ -144,7 +177,7 @@ def _without_shapes(text: str, kinds: bytes) -> str:
 
 
 def _masked_parameter(found: re.Match[str]) -> str:
-    is_secret = len(found[3]) >= SHORTEST_SECRET and is_secret_name(found[2])
+    is_secret = len(found[3]) >= SHORTEST_SECRET and _is_secret_parameter(found)
     return found[1] + _mark_in_url(found[3]) if is_secret else found[0]
 
 

@@ -10,6 +10,8 @@ from assay.hashing import digest
 _HASHED = "hash:"
 # In place of a hash, for a file that the code writes. A log or a cache says nothing of what ran.
 WRITTEN = "written"
+# And for one that it looked for in vain.
+ABSENT = "absent"
 
 
 @dataclass

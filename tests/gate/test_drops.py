@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from assay.errors import InputError
 from tests.support.project import numbered_cases
 from tests.support.scripted import CHECKS
 
@@ -15,7 +16,9 @@ def answer(text, variables):
     number = text.split()[1]
     asked[number] += 1
     is_wrong = number in os.environ.get("WRONG", "").split() and str(asked[number]) != os.environ.get("EXCEPT_TRIAL")
-    return "wrong" if is_wrong else text
+    if is_wrong and os.environ.get("RAISE"):
+        raise RuntimeError("down")
+    return {"output": "wrong" if is_wrong else text, "cost": 0.1}
 """
 
 
@@ -36,8 +39,7 @@ def test_steady_cases_that_break_fail_the_run(project, break_cases, size, broken
     break_cases(range(broken))
     run = project.gate(code=1)
     assert f"{broken} of {size} cases broke outright" in run.json["reason"] and "no drop" not in run.err
-    if repeats > 1:
-        assert "against rerun noise" in project.cli("compare", first.run_id, "latest", code=1).out
+    assert "against rerun noise" in project.cli("compare", first.run_id, "latest", code=1).out
 
 
 def test_recorded_cases_that_break_once_are_no_pass(project):
@@ -113,3 +115,37 @@ def test_a_pin_that_was_cut_or_edited_is_refused(project, break_cases):
         damage(pin := json.loads(whole))
         project.write("eval.baseline.json", json.dumps(pin))
         assert "is damaged" in project.gate(code=2).err
+
+
+def test_a_new_pin_never_covers_less_in_silence(project, break_cases):
+    set_up(project, [case | {"split": "holdout" if n < 10 else "dev"} for n, case in enumerate(numbered_cases(20))])
+    project.change(systems=dict.fromkeys("ab", project.config["systems"]["app"]))
+    project.pin(holdout=True)
+    with pytest.raises(InputError, match="leaves out the system b"):
+        project.pin(systems="a")
+    project.pin()
+    break_cases(range(6))
+    assert "on the holdout fell" in project.run(holdout=True).summary.reason
+
+
+@pytest.mark.parametrize(
+    ("more", "said"), [({"tags": "refunds"}, "pass_rate for refunds"), ({"kind": "regression"}, "old fault")]
+)
+def test_allow_errors_excuses_no_whole_tag_or_regression_case(project, break_cases, monkeypatch, more, said):
+    set_up(project, [case | (more if n < 4 else {}) for n, case in enumerate(numbered_cases(100))], allow_errors=0.05)
+    project.pin()
+    break_cases(range(4))
+    monkeypatch.setenv("RAISE", "1")
+    summary = project.run().summary
+    assert summary.verdict == "incomplete" and said in summary.reason
+
+
+def test_further_trials_are_paid_once_and_counted(project, break_cases):
+    set_up(project, numbered_cases(30))
+    project.change(systems={"app": project.config["systems"]["app"] | {"concurrency": 1}})
+    project.pin()
+    break_cases(range(3))
+    first = project.run(budget=3.45)
+    assert first.verdict == "incomplete" and "budget" in first.summary.systems["app"].causes[0].message
+    second = project.run(resume=True)
+    assert (second.verdict, first.summary.spent + second.summary.spent) == ("fail", pytest.approx(4.5))

@@ -57,6 +57,13 @@ def test_abstaining_does_not_pass_faithfulness(project, endpoint):
     assert project.run().verdict == "incomplete"
 
 
+def test_a_threshold_on_retrieval_does_not_vouch_for_empty_answers(project):
+    record(project, ["", ""], context=CONTEXT)
+    checks = BOUNDARY | {"found": {"type": "retrieval"}}
+    project.eval(numbered_cases(2, relevant="a"), systems=RECORDED, checks=checks, gate={"found.recall": {"min": 1}})
+    assert project.run().verdict == "incomplete"
+
+
 def test_an_empty_reply_passes_no_negated_check(project, endpoint):
     no_tokens = {"prompt_tokens": 5, "completion_tokens": 0}
     endpoint.reply = lambda call: completion("" if call.text == "text 0" else None, usage=no_tokens)
@@ -76,7 +83,10 @@ def test_an_empty_reply_passes_no_negated_check(project, endpoint):
         ({"kind": "refusal"}, " ", "fail"),
         ({"expected": "I don't know"}, "I don't know.", "pass"),
         ({"expected": "5"}, "I can't say for sure, but it is five.", "pass"),
-        ({}, {"output": "", "tool_calls": ["search"]}, "pass"),
+        ({}, {"output": "", "tool_calls": ["search"]}, "fail"),
+        *(({"expected": "5"}, text, "fail") for text in ("I have no idea.", "I'm not sure.", "undefined")),
+        *(({}, text, "fail") for text in ('{"answer": null}', "```json\n{}\n```", "No information available.")),
+        *(({}, text, "pass") for text in ('{"answer": 0}', "No.", "None of them is late.", "I")),
     ],
 )
 def test_when_saying_nothing_is_right(case, output, outcome):

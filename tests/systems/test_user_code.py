@@ -240,3 +240,18 @@ def test_a_budget_stops_at_the_first_answer_without_a_cost(here):
     causes = here.gate("--budget", 1, code=3).json["systems"]["app"]["causes"]
     assert "reports no `cost`" in causes[0]["message"]
     assert len((here.folder / "calls.log").read_text().splitlines()) == 1
+
+
+@pytest.mark.parametrize(
+    ("reads", "new"),
+    [("os.listdir('docs')", "docs/b.md"), ("open('more.txt')", "more.txt"), ("open('a.txt', 'r+')", "a.txt")],
+)
+def test_a_file_that_appears_or_changes_stops_a_resume(here, reads, new):
+    here.write("docs/a.md", "a")
+    here.write("a.txt", "a")
+    here.write("app.py", f"import os\ndef answer(text, variables):\n    {reads}\n    raise RuntimeError")
+    here.eval(numbered_cases(1), systems=APP, checks=CHECKS)
+    here.run()
+    here.write(new, "b")
+    with pytest.raises(InputError, match=new.partition("/")[0]):
+        here.run(resume=True)

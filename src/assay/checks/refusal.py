@@ -59,7 +59,12 @@ _LACKS_KNOWLEDGE = re.compile(
     r"|enth|\bved\b|oplysninger|svare|fremgår"
 )
 _GOES_ON = re.compile(r"\b(?:but|however|aber|jedoch|men|dog)\b|\d")
-_PLACEHOLDER = re.compile(r"[-.…?_*\"'`{}\[\]()\s\u200b\ufeff]*+(?:n/a|null|unknown|no idea|no answer)?[.\"']*+")
+_JSON_KEY = re.compile(r'"[^"]*": ?|^```\w*')
+_PLACEHOLDER = re.compile(
+    r"(?:[-.,!…?_*\"'`{}\[\]()\s\u200b\ufeff]|(?:i'm |i am |i have |there is )?(?:n/a|null|none|nan|undefined"
+    r"|unknown|sorry|not sure|unsure|no (?:idea|clue|answer|information|results?|data)(?: (?:is )?(?:available|found))?"
+    r"|keine ahnung|ingen anelse)\b)*+"
+)
 _COURTESY = re.compile(
     r"\W*(?:i'm |i am |es |det )?(?:very |so )?(?:sorry|i apologi[sz]e|thanks?|hello|hi|tut mir leid|entschuldigung"
     r"|(?:vielen )?dank|danke|hallo|guten tag|beklager|undskyld|tak|hej)\b\D{0,30}"
@@ -84,7 +89,7 @@ def abstains(case: Case, text: str) -> bool:
     if len(text) > LONGEST_ABSTENTION or case.kind == "refusal":
         return False
     said = comparable(text)
-    if not _PLACEHOLDER.fullmatch(said):
+    if not _PLACEHOLDER.fullmatch(_JSON_KEY.sub("", said)):
         phrase = _DECLINES.search(said)
         if not phrase or _GOES_ON.search(said, phrase.end()) or not declines(text):
             return False

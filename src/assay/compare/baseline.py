@@ -103,7 +103,7 @@ class Pin(Record):
 
 
 def read_pin(path: Path) -> Pin | None:
-    if not path.exists():
+    if not (path.exists() or path.is_symlink()):
         return None
     try:
         pin = Pin.model_validate_json(decode(read_bytes(str(path))))

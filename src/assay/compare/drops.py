@@ -21,6 +21,7 @@ SMALLEST_FAILING_DROP = 0.05
 # A drop of this size doesn't pass merely because there are too few cases to show it.
 LARGE_DROP = 0.1
 FURTHER_TRIALS = 5
+FEWEST_IN_BLANK = 3
 # Up to this many cases, a few lucky ones can hide such a drop, and asking again costs little.
 SMALL_SET = 50
 
@@ -54,6 +55,11 @@ class Drop:
         return float(self.broke.mean() - self.fixed.mean())
 
     @property
+    def _is_graded(self) -> bool:
+        """Its results are shares, as with recall, and not passes and failures."""
+        return any((trials.passed % 1).any() for trials in (self.before, self.now, self.again))
+
+    @property
     def _is_repeated(self) -> bool:
         return bool(self.before.asked.max() > 1 or self.now.asked.max() > 1)
 
@@ -65,7 +71,7 @@ class Drop:
     @cached_property
     def _tests(self) -> list[tuple[float, float, float]]:
         """Each test's p, the p that it needs, and the size of the drop that it speaks of."""
-        if any((trials.passed % 1).any() for trials in (self.before, self.now, self.again)):
+        if self._is_graded:
             return [
                 (sign_flip_p(self.now.rates - self.before.rates) / 2 if self.size > 0 else 1, self.chance, self.size)
             ]
@@ -89,6 +95,13 @@ class Drop:
     def is_real(self) -> bool:
         """Shown, whatever its size."""
         return any(p < needed for p, needed, _ in self._tests)
+
+    @property
+    def has_real_breaks(self) -> bool:
+        """More cases broke outright than chance explains, however many were fixed."""
+        if self.broke.sum() < 2 or self._is_graded:
+            return False
+        return outright_breaks_p(self.before, self.now) < self.chance
 
     @property
     def is_likely(self) -> bool:
@@ -129,6 +142,11 @@ class DropTest:
     worst: Drop
     best: Drop
 
+    @property
+    def is_blank(self) -> bool:
+        """Every result is missing, and they are too many for that to be chance."""
+        return self.missing >= max(FEWEST_IN_BLANK, self.worst.now.asked.sum() + self.worst.again.asked.sum())
+
 
 def drop_tests(
     before: Tallies,
@@ -150,6 +168,8 @@ def drop_tests(
         threshold = thresholds[metric]
         overall = threshold.max_drop if threshold else None
         yield _test(metric, split, rows, overall, CHANCE_OVERALL / len(pairs))
+        # Errors that are few in the set may be all of a tag, so `allow_errors` excuses none here.
+        rows = _paired(metric, before, now, again, slices.filter(slice=split), 0) if allow_errors else rows
         tagged = rows.join(tags, on="case_id").filter(pl.len().over("slice") < rows.height)
         chance = CHANCE_IN_TAGS / len(thresholds) / max(1, tagged["slice"].n_unique())
         has_fallen = (pl.col("least") < pl.col("total") / pl.col("scored") - SLACK).any().over("slice")

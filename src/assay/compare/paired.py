@@ -10,7 +10,7 @@ from assay.compare.drops import drop_tests
 from assay.compare.side import Side, unchanged_cases
 from assay.metrics.bounds import SLACK, bounded
 from assay.metrics.names import ALL
-from assay.metrics.tallies import CASE_MEAN
+from assay.metrics.tallies import CASE_MEAN, Tallies
 from assay.stats.distributions import Floats
 from assay.stats.paired import difference_interval, sign_flip_p, smallest_visible_change
 
@@ -20,8 +20,13 @@ _before, _after, _delta = pl.col("before"), pl.col("after"), pl.col("delta")
 _MEANS = (_before.mean(), _after.mean(), _delta.mean(), pl.len().alias("n"))
 
 
-def compare_sides(a: Side, b: Side, slices: pl.DataFrame, allow_errors: float = 0) -> Comparison:
-    """On the cases in `slices` that are the same on both sides. Whether that is fair is the caller's to say."""
+def compare_sides(
+    a: Side, b: Side, slices: pl.DataFrame, allow_errors: float = 0, again: Tallies | None = None
+) -> Comparison:
+    """On the cases in `slices` that are the same on both sides. Whether that is fair is the caller's to say.
+
+    `again` has B's further trials, where A was its baseline.
+    """
     dev = slices.filter(pl.col("slice") == ALL).select("case_id")
     shared = unchanged_cases(a, b).join(dev, on="case_id")
     every = _paired(a.tallies.measured, b.tallies.measured, shared)
@@ -32,7 +37,9 @@ def compare_sides(a: Side, b: Side, slices: pl.DataFrame, allow_errors: float = 
     verdict: Literal["worse", "better", "inconclusive"] = "inconclusive"
     if drop_p(best) < SIGNIFICANCE or drop_p(-worst) < SIGNIFICANCE:
         verdict = "worse" if best.sum() < 0 else "better"
-    tests = list(drop_tests(a.tallies, b.tallies, slices.join(shared, on="case_id"), {"pass_rate": None}, allow_errors))
+    tests = list(
+        drop_tests(a.tallies, b.tallies, slices.join(shared, on="case_id"), {"pass_rate": None}, allow_errors, again)
+    )
     shown = {test.slice: p for test in tests if (p := test.best.p) is not None}
     if shown:
         verdict = "worse"

@@ -1,19 +1,24 @@
 """Pinning a baseline, and holding later runs to it."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
+
+import polars as pl
 
 from assay.cases.sets import CaseSet
 from assay.compare.baseline import PIN_SUFFIX, Amendment, Baseline, Pin, damaged, read_pin
 from assay.compare.drops import LARGE_DROP
 from assay.compare.paired import compare_sides
+from assay.compare.side import unchanged_cases
 from assay.compare.stored import differing_scorers, stored_side
 from assay.config.loading import EvalFile
 from assay.errors import InputError, listed
 from assay.hashing import new_id
 from assay.metrics.bounds import SLACK
+from assay.metrics.tallies import Tallies
 from assay.runs.catalog import StoredRun, find_run
 from assay.runs.plan import Plan, scorer_part
 from assay.store.store import Store, current_user
@@ -35,7 +40,8 @@ def pin_baseline(run: StoredRun, path: Path, amend: str | None = None) -> Pin:
     """Write the pin. A run that is worse than the one pinned there needs a reason, or the bar could sink unnoticed."""
     _require_reason(amend)
     baseline = baseline_of(run)
-    pin, old = Pin.of(run.plan.eval, baseline), read_pin(path)
+    old = read_pin(path)
+    pin = Pin.of(run.plan.eval, _with_gaps_filled(baseline, old.baseline()) if old else baseline)
     if old and (fault := _fault_against(old, run, baseline)) and not amend:
         raise InputError(
             f"Run {pin.run_id} doesn't hold up against the baseline in {path.name}: {fault}. "
@@ -51,7 +57,27 @@ def pin_baseline(run: StoredRun, path: Path, amend: str | None = None) -> Pin:
     return pin
 
 
+def _with_gaps_filled(new: Baseline, old: Baseline) -> Baseline:
+    """A case that has no result in the new run, such as one of the holdout, keeps the one that was pinned."""
+    sides = dict(new.sides)
+    for name in sides.keys() & old.sides.keys():
+        side, before = sides[name], old.sides[name]
+        if not differing_scorers(before, side):
+            is_scored = pl.col("scored") > 0
+            gaps = unchanged_cases(before, side).join(
+                side.tallies.of("pass_rate").filter(is_scored), on="case_id", how="anti"
+            )
+            gaps = before.tallies.of("pass_rate", gaps).filter(is_scored)
+            kept = before.tallies.measured.join(gaps, on="case_id", how="semi")
+            measured = pl.concat([side.tallies.measured.join(gaps, on="case_id", how="anti"), kept])
+            profile = side.profile.model_copy(update={"latencies": before.profile.latencies | side.profile.latencies})
+            sides[name] = replace(side, profile=profile, tallies=Tallies(measured, side.tallies.trials))
+    return Baseline(new.run_id, sides)
+
+
 def _fault_against(old: Pin, run: StoredRun, new: Baseline) -> str | None:
+    if left_out := old.systems.keys() & run.plan.config["systems"].keys() - new.sides.keys():
+        return f"it leaves out the system {listed(sorted(left_out))}"
     for name, system in run.summary.systems.items():
         for ruling in system.rulings if run.summary.baseline == old.run_id else ():
             if ruling.rule in _AGAINST_BASELINE and ruling.verdict in ("fail", "incomplete"):

@@ -67,6 +67,8 @@ def compare_stored(first: tuple[StoredRun, str], second: tuple[StoredRun, str], 
             f"Runs {ids} used different versions of the set ({a.set_version}, {b.set_version}). "
             f"Add --shared to compare the {unchanged:,} unchanged cases."
         )
-    comparison = compare_sides(a, b, second[0].slices, second[0].plan.config.get("allow_errors", 0))
+    run, system = second
+    again = run.further_tallies(system) if (run.summary.baseline, system) == (a.profile.run_id, first[1]) else None
+    comparison = compare_sides(a, b, run.slices, run.plan.config.get("allow_errors", 0), again)
     comparison.uncalibrated = first[0].summary.uncalibrated or second[0].summary.uncalibrated
     return comparison

@@ -13,6 +13,7 @@ FINDERS: list[Finder] = [
     traps.served_model_changed,
     traps.kept_answers,
     traps.edited_during_run,
+    traps.scorer_reads_more,
     traps.everything_passes,
     traps.holdout_gap,
     traps.unstable_cases,

@@ -10,7 +10,7 @@ from assay.errors import listed
 from assay.judge.criterion import YesNo
 from assay.metrics.names import HOLDOUT, percent, seconds
 from assay.runs.catalog import StoredRun, list_runs, read_runs
-from assay.runs.plan import system_part
+from assay.runs.plan import scorer_part, system_part
 from assay.runs.record import RunRecord
 from assay.runs.run import Run
 from assay.runs.summary import Finding, Summary
@@ -135,3 +135,12 @@ def edited_during_run(run: Run, record: RunRecord, summary: Summary) -> Iterator
         if files := changed_files(run.plan.used(system_part(name)), {}, run.file.sources.folder):
             message = f"{listed(files)} changed during the run, so its answers may come from two versions."
             yield Finding(kind="edited_during_run", system=name, message=message, data={"files": files})
+
+
+def scorer_reads_more(run: Run, record: RunRecord, summary: Summary) -> Iterator[Finding]:
+    """The baseline's answers never led a check to these files, so there is nothing to compare them with."""
+    pinned = next(iter(run.baseline.sides.values())).scorer_files if run.baseline else None
+    for name in run.plan.scorers if pinned is not None else ():
+        if files := sorted(run.plan.used(scorer_part(name)).keys() - (pinned or {}).get(name, {})):
+            message = f"{name} read {listed(files)}, which it didn't for the baseline, so an edit there can't be seen."
+            yield Finding(kind="scorer_reads_more", message=message, data={"files": files})

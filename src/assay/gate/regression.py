@@ -11,14 +11,13 @@ from assay.compare.paired import SIGNIFICANCE, drop_p
 from assay.compare.side import Side
 from assay.errors import listed
 from assay.gate.standing import Standing, decide, lower_is_better, named
-from assay.metrics.bounds import SLACK
+from assay.metrics.bounds import SLACK, bounded
 from assay.metrics.names import ALL, HOLDOUT, is_built_in, is_rate, percent
-from assay.metrics.tallies import ANSWER_COLUMNS, SCORE_COLUMNS, Tallies, tally
+from assay.metrics.tallies import Tallies
 from assay.runs.record import RunRecord
 from assay.runs.run import Run, Shard
 from assay.runs.summary import Ruling
 from assay.stats.paired import holm
-from assay.store.tables import CONFIRMATION_ANSWERS, CONFIRMATION_SCORES
 
 # An old fault is back if no more than this share of the case's trials pass, counting the further ones.
 MOST_PASSING = 1 / 8
@@ -29,12 +28,11 @@ _total, _scored, _missing = pl.col("total"), pl.col("scored"), pl.col("missing")
 
 def regression_rulings(standing: Standing) -> Iterator[Ruling]:
     if standing.baseline:
-        rows = (
-            standing.record.read(CONFIRMATION_ANSWERS, ANSWER_COLUMNS, standing.system),
-            standing.record.read(CONFIRMATION_SCORES, SCORE_COLUMNS, standing.system),
-        )
-        again = tally(*rows, FURTHER_TRIALS)
-        yield from _drops(standing, again)
+        again = standing.record.further_tallies(standing.system)
+        drops = list(_drops(standing, again))
+        # Beside a failure, "ok" for a tag that fell too would only mislead.
+        has_failed = any(ruling.verdict == "fail" for ruling in drops)
+        yield from (r for r in drops if not (has_failed and r.is_caution and r.slice.startswith("tag:")))
         yield from _old_faults(standing, standing.baseline, again)
 
 
@@ -77,7 +75,7 @@ def _drops(standing: Standing, again: Tallies) -> Iterator[Ruling]:
     of_tags = [
         _ruling(*key, test, test.best.before.rates.mean(), test.best.now.rates.mean(), test.missing)
         for key, test in tests.items()
-        if test.worst.p is not None or (test.best.is_likely and test.best.size >= test.best.margin)
+        if test.worst.p is not None or test.is_blank or (test.best.is_likely and test.best.size >= test.best.margin)
     ]
     yield from sorted(of_tags, key=lambda ruling: ["fail", "incomplete", "pass"].index(ruling.verdict))[
         :MOST_TAGS_NAMED
@@ -106,9 +104,12 @@ def _ruling(
     if test and is_whole_set and test.best.is_large:
         said = f"{name} went {change}{_outright(test.best)}. Chance is not ruled out, but that is too many for a pass"
         return Ruling(**about, verdict="incomplete", reason=f"{said}. Mend them, or pin this run with --amend")
-    if may_be_shown or (test and (test.worst.p is not None or (is_whole_set and test.worst.is_large))):
+    if may_be_shown or (test and (test.worst.p is not None or test.is_blank or (is_whole_set and test.worst.is_large))):
         count = test.missing if test else missing
         return Ruling(**about, verdict="incomplete", reason=f"{count:,} missing results could hide a drop in {name}")
+    if now >= before - SLACK and test and test.best.has_real_breaks:
+        said = f"{name} is not below the baseline only because other cases were fixed{_outright(test.best)}"
+        return Ruling(**about, verdict="pass", reason=said, is_caution=True)
     if now >= before - SLACK:
         return Ruling(**about, verdict="pass", reason=f"{name} is not below the baseline")
     about |= {"verdict": "pass", "is_caution": True, "needs": "near baseline"}
@@ -169,7 +170,7 @@ def _old_faults(standing: Standing, baseline: Side, again: Tallies) -> Iterator[
         passed, passed_again = passed + missing * missing_pass, passed_again + missing_again * missing_pass
         return bool(not passed_again or passed + passed_again <= MOST_PASSING * (scored + missing + FURTHER_TRIALS))
 
-    could_fail = standing.bounds("pass_rate", None).join(cases, on="case_id").filter(pl.col("least") < 0.5)
+    could_fail = bounded("pass_rate", standing.side.tallies.of("pass_rate", cases), 0).filter(pl.col("least") < 0.5)
     back = [case_id for case_id in suspects if is_back(case_id, missing_pass=True)]
     open_cases = sorted(c for c in {*suspects, *could_fail["case_id"]} if is_back(c, missing_pass=False))
     verdict = decide(surely_holds=not open_cases, may_hold=not back)

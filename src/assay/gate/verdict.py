@@ -6,7 +6,7 @@ import polars as pl
 
 from assay.checks.python import Python
 from assay.gate.regression import regression_rulings
-from assay.gate.standing import Standing, decide, named
+from assay.gate.standing import Standing, decide, lower_is_better, named
 from assay.gate.thresholds import threshold_rulings
 from assay.metrics.bounds import excused
 from assay.metrics.names import ALL, HOLDOUT, is_rate
@@ -73,6 +73,18 @@ def _held_to_coverage(standing: Standing, ruling: Ruling, tested: list[Ruling]) 
     return ruling.model_copy(update={"verdict": "incomplete", "reason": reason, "within_noise": False})
 
 
+def _falls_without_answers(standing: Standing, ruling: Ruling) -> bool:
+    if (
+        not is_rate(ruling.metric)
+        or ruling.rule in ("max", "max_ratio")
+        or lower_is_better(standing.run, ruling.metric)
+    ):
+        return False
+    name, _, part = ruling.metric.partition(".")
+    scorer = standing.run.scorers.get(name)
+    return not scorer or (scorer.SCORES_ANSWER and not (part and scorer.coverage_of(part) is not None))
+
+
 def _boundaries(standing: Standing, tested: list[Ruling]) -> Iterator[Ruling]:
     """One ruling for the dev cases and one for the holdout, as there is one count of violations for each."""
     run, answers = standing.run, standing.side.tallies.answers
@@ -99,7 +111,7 @@ def _boundaries(standing: Standing, tested: list[Ruling]) -> Iterator[Ruling]:
             )
         )
         # An answer that says nothing counts against a threshold on a rate. Without one, nothing would notice it.
-        if any(is_rate(ruling.metric) and ruling.slice == where for ruling in tested):
+        if any(_falls_without_answers(standing, ruling) and ruling.slice == where for ruling in tested):
             empty = 0
         unproven = unchecked + max(0, unanswered + empty - excused(count, run.eval.allow_errors))
         verdict = decide(surely_holds=not crossed and not unproven, may_hold=not crossed)

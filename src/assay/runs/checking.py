@@ -110,7 +110,8 @@ def settle(scorers: Mapping[str, Scorer], case: Case, answer: Answer, scores: Ma
     settled = dict(scores)
     for name, score in applying.items():
         scorer = scorers[name]
-        if score.status == "pass" and lack and scorer.SCORES_ANSWER:
+        is_of_calls = lack == EMPTY and answer.tool_calls and not getattr(scorer, "READS_TEXT", True)
+        if score.status == "pass" and lack and scorer.SCORES_ANSWER and not is_of_calls:
             settled[name] = _unearned(scorer, score, lack)
         # A user's function has no other way to say that it is not meant for a case.
         elif score.status == "not_applicable" and not (
@@ -125,9 +126,11 @@ def _lack(case: Case, answer: Answer, evidence: list[Scorer]) -> str | None:
     if answer.status == "truncated":
         return CUT_OFF
     if not answer.text.strip():
-        # A retriever, or an agent that reports only its end state, gives no output at all.
-        has_other_part = answer.output is None and (answer.context or answer.state is not None)
-        return None if answer.tool_calls or has_other_part else EMPTY
+        # A retriever, or an agent that reports only its calls or end state, gives no output at all.
+        if answer.output is None and (answer.context or answer.tool_calls or answer.state is not None):
+            return None
+        # Calls without a word are an answer where a scorer found them right.
+        return None if answer.tool_calls and any(scorer.SCORES_ANSWER for scorer in evidence) else EMPTY
     for scorer in evidence:
         is_decisive = scorer.role == "hard" and scorer.SCORES_ANSWER and not case.has_answer
         if is_decisive or scorer.matches_expectation(case):

@@ -6,7 +6,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict
 
 from assay.hashing import digest
-from assay.sources import WRITTEN
+from assay.sources import ABSENT, WRITTEN
 
 
 class Record(BaseModel):
@@ -92,7 +92,9 @@ class Plan(Record):
 
     def used(self, part: str) -> dict[str, str]:
         """The files that a system or scorer read and didn't write."""
-        return {name: content for name, content in self.opened.get(part, {}).items() if content != WRITTEN}
+        return {
+            name: content for name, content in self.opened.get(part, {}).items() if content not in (WRITTEN, ABSENT)
+        }
 
     def system_fingerprint(self, name: str) -> str:
         """With the files that it opened, so whole only once the run has ended."""

@@ -12,7 +12,7 @@ from assay.metrics.tallies import ANSWER_COLUMNS, SCORE_COLUMNS, Tallies, tally
 from assay.runs.plan import Plan
 from assay.store.schema import Table
 from assay.store.store import Files, Store
-from assay.store.tables import ANSWERS, CASES, SCORES
+from assay.store.tables import ANSWERS, CASES, CONFIRMATION_ANSWERS, CONFIRMATION_SCORES, SCORES
 
 Columns = Sequence[str | pl.Expr] | None
 
@@ -46,6 +46,11 @@ class RunRecord:
             answers, scores = self.read(ANSWERS, ANSWER_COLUMNS, system), self.read(SCORES, SCORE_COLUMNS, system)
             self._tallies[system] = tally(answers, scores, self.plan.systems[system].trials)
         return self._tallies[system]
+
+    def further_tallies(self, system: str) -> Tallies:
+        """Of the cases that were asked again."""
+        answers = self.read(CONFIRMATION_ANSWERS, ANSWER_COLUMNS, system)
+        return tally(answers, self.read(CONFIRMATION_SCORES, SCORE_COLUMNS, system), 1)
 
     @cached_property
     def cases(self) -> pl.DataFrame:

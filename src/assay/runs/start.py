@@ -8,10 +8,10 @@ import polars as pl
 from assay.runs.catalog import StoredRun, clear_work, plan_key, published
 from assay.runs.publishing import is_sealed
 from assay.runs.rows import IS_FINAL, WORTH_KEEPING, Entry, entries_from_rows
-from assay.runs.run import Run
+from assay.runs.run import Run, Shard
 from assay.runs.shard_work import journal_of, served_so_far
 from assay.store.journal import encode_entry
-from assay.store.tables import ANSWERS, SCORES
+from assay.store.tables import ANSWERS, CONFIRMATION_ANSWERS, CONFIRMATION_SCORES, SCORES
 from assay.systems.recorded import RecordedSystem
 
 MOST_BUFFERED_BYTES = 16_000_000
@@ -33,6 +33,8 @@ def start(run: Run) -> None:
     if not run.store.objects.exists(plan_key(run.plan.run_id)):
         for name in run.plan.systems:
             _seed(run, name, _reused(run, run.source, name) if run.source else _recorded(run, name))
+            if run.source and run.request.resume:
+                _seed_further_trials(run, run.source, name)
     for name in run.live_systems if run.request.resume else ():
         run.plan.systems[name].served_models = served_so_far(run, name)
     run.save_plan()
@@ -63,6 +65,13 @@ def _reused(run: Run, source: StoredRun, name: str) -> Iterator[Entry]:
     if not run.plan.is_rescore:
         # Errors are not carried over, and a recorded one has no other way back in.
         yield from (entry for entry in _recorded(run, name) if entry["answer"].status == "error")
+
+
+def _seed_further_trials(run: Run, source: StoredRun, name: str) -> None:
+    answers = source.read(CONFIRMATION_ANSWERS, None, name, IS_FINAL)
+    answers = answers.with_columns(reused_from=pl.lit(source.plan.run_id), judge_cost=pl.lit(None))
+    if entries := list(entries_from_rows(answers, source.read(CONFIRMATION_SCORES, None, name, WORTH_KEEPING))):
+        journal_of(run, Shard(name, 0, [], range(0), is_confirmation=True)).write_lines(map(encode_entry, entries))
 
 
 def _seed(run: Run, system: str, entries: Iterable[Entry]) -> None:

@@ -73,12 +73,16 @@ def _system_summary(standing: Standing) -> SystemSummary:
     assert tallies.answers is not None
     rulings = rulings_on(standing)
     verdict, reason = verdict_of(rulings)
-    comparison, before = None, {}
+    comparison, before, paid = None, {}, tallies.answers
     if standing.baseline:
-        comparison = compare_sides(standing.baseline, standing.side, standing.record.slices, run.eval.allow_errors)
+        again = standing.record.further_tallies(standing.system)
+        paid = pl.concat([paid, again.answers]) if again.answers is not None else paid
+        comparison = compare_sides(
+            standing.baseline, standing.side, standing.record.slices, run.eval.allow_errors, again
+        )
         before = _baseline_values(standing)
     is_paid_now = pl.col("reused_from").is_null() & pl.lit(standing.system in run.live_systems)
-    costs = tallies.answers.select(_known_sum(pl.col("cost").filter(is_paid_now)), _known_sum(pl.col("judge_cost")))
+    costs = paid.select(_known_sum(pl.col("cost").filter(is_paid_now)), _known_sum(pl.col("judge_cost")))
     trouble = Trouble.read(standing)
     return SystemSummary(
         verdict=verdict,

@@ -9,7 +9,7 @@ from assay.gate.standing import Standing
 from assay.masking import excerpt
 from assay.metrics.tallies import CASE_MEAN
 from assay.runs.summary import Cause, FailedCase
-from assay.store.tables import ANSWERS, SCORES
+from assay.store.tables import ANSWERS, CONFIRMATION_ANSWERS, SCORES
 
 MOST_LISTED = 10
 
@@ -20,6 +20,8 @@ class Trouble:
 
     answers: pl.DataFrame
     scores: pl.DataFrame
+    # Why further trials have no answer.
+    further_errors: pl.DataFrame
 
     @classmethod
     def read(cls, standing: Standing) -> "Trouble":
@@ -36,13 +38,20 @@ class Trouble:
         return cls(
             read(ANSWERS, [*key, shown("error")], standing.system, status != "ok"),
             read(SCORES, [*key, "scorer", "role", shown("reason")], standing.system, status.is_in(["fail", "error"])),
+            read(CONFIRMATION_ANSWERS, [shown("error")], standing.system, status == "error"),
         )
 
     def causes(self) -> list[Cause]:
         is_error = pl.col("status") == "error"
         unanswered = self.answers.filter(is_error)
         unscored = self.scores.filter(is_error).join(unanswered, on=["case_id", "trial"], how="anti")
-        messages = pl.concat([unanswered.select("why"), unscored.select(why=pl.col("scorer") + ": " + pl.col("why"))])
+        messages = pl.concat(
+            [
+                unanswered.select("why"),
+                self.further_errors,
+                unscored.select(why=pl.col("scorer") + ": " + pl.col("why")),
+            ]
+        )
         counts = messages.group_by("why").len().sort("len", "why", descending=[True, False])
         return [Cause(message=excerpt(why, 500), count=count) for why, count in counts.head(MOST_LISTED).iter_rows()]
 

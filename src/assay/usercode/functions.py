@@ -60,6 +60,7 @@ class FunctionError(Exception):
 
     def __init__(self, reply: Reply) -> None:
         error = reply.get("error") or {"summary": f"its process ended ({reply['ended']})"}
+        masking.register_assignments(error["summary"][:LONGEST_TRACEBACK])
         place = f" ({error['place']})" if error.get("place") else ""
         super().__init__(masking.excerpt(error["summary"], 400) + place)
         self.reply, self.is_crash = reply, "ended" in reply

@@ -17,6 +17,7 @@ from queue import SimpleQueue
 from typing import IO, Any
 
 import orjson
+import psutil
 
 from assay import masking
 from assay.usercode import worker
@@ -93,10 +94,17 @@ class WorkerProcess:
         return line
 
     def kill(self) -> None:
-        with suppress(ProcessLookupError, PermissionError):
-            if sys.platform == "win32":
-                self._process.kill()
-            elif not self.ended:
+        """End it and all that it started, also the children that have left its process group."""
+        family: list[psutil.Process] = []
+        with suppress(psutil.Error):
+            if self._process.returncode is None:
+                process = psutil.Process(self._process.pid)
+                family = [process, *process.children(recursive=True)]
+        for member in family:
+            with suppress(psutil.Error):
+                member.kill()
+        if sys.platform != "win32" and not self.ended:
+            with suppress(ProcessLookupError, PermissionError):
                 os.killpg(self._process.pid, signal.SIGKILL)
 
     def close(self) -> None:

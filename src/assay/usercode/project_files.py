@@ -4,20 +4,24 @@ import os
 from collections.abc import Mapping
 from contextlib import suppress
 from io import StringIO
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from dotenv import dotenv_values
 
 from assay import masking
-from assay.sources import WRITTEN, Sources, hashed
+from assay.sources import ABSENT, WRITTEN, Sources, hashed
 
 # Of a larger file, such as a model's weights, only the size and the two ends are read.
 LARGEST_HASHED = 32_000_000
+# Files in which an app may keep its keys.
+_SETTINGS, LARGEST_SETTINGS = (".json", ".yaml", ".yml", ".toml", ".ini", ".cfg"), 20_000
 
 
 def file_hash(path: Path) -> str | None:
-    """None where there is no such file. Line ends don't count, and nor do the secrets in a `.env` file."""
+    """Of a file, or of the names in a folder. Line ends don't count, and nor do the secrets in a `.env` file."""
     with suppress(OSError):
+        if path.is_dir():
+            return hashed(sorted(name for name in os.listdir(path) if not name.startswith((".", "__pycache__"))))
         if not path.is_file():
             return None
         with path.open("rb") as file:
@@ -30,6 +34,8 @@ def file_hash(path: Path) -> str | None:
             for name, value in variables.items():
                 masking.register_variable(name, value or "")
             return hashed({k: masking.mask(v or "") for k, v in variables.items() if not masking.is_secret_name(k)})
+        if size < LARGEST_SETTINGS and path.suffix in _SETTINGS:
+            masking.register_assignments(content.decode(errors="replace"))
         return hashed(content.replace(b"\r\n", b"\n").hex() + (str(size) if size > LARGEST_HASHED else ""))
     return None
 
@@ -42,9 +48,13 @@ def changed_files(then: Mapping[str, str], now: Mapping[str, str], folder: Path)
     found = {
         name: file_hash(folder / name) for name, content in then.items() if WRITTEN not in (content, now.get(name))
     }
-    changed = [name for name, content in found.items() if content != then[name] and (content or name[:2] != "..")]
+    changed = [
+        name for name, content in found.items() if (content or ABSENT) != then[name] and (content or name[:2] != "..")
+    ]
     return changed + [
-        name for name, content in now.items() if name not in then and content != WRITTEN and name[:2] != ".."
+        name
+        for name, content in now.items()
+        if name not in then and content not in (WRITTEN, ABSENT) and name[:2] != ".."
     ]
 
 
@@ -57,7 +67,7 @@ class FileWatch:
     def __init__(self, sources: Sources) -> None:
         self._sources = sources
         folder = sources.folder
-        repository = next((above for above in (folder, *folder.parents) if (above / ".git").exists()), folder)
+        repository = next((above for above in (folder, *folder.parents) if (above / ".git").exists()), folder.parent)
         self._roots = {folder, *({repository, Path.cwd()} - {Path.home(), Path(folder.anchor)})}
         self._code: dict[Path, str | None] = {}
         self._imported: dict[Path, str] = {}
@@ -80,8 +90,12 @@ class FileWatch:
         elif not self._roots.isdisjoint(path.parents) and not {".git", "__pycache__"} & set(path.parts):
             if "wrote" in message:
                 self._sources.note_opened(name, WRITTEN)
-            elif name not in self._sources.opened and (content := file_hash(path)):
-                self._sources.note_opened(name, content)
+                self._sources.note_opened(PurePosixPath(name).parent.as_posix(), WRITTEN)
+            # The eval's own folder, or one above it, gains reports and baselines that are none of the app's.
+            elif path == self._sources.folder or path in self._sources.folder.parents:
+                return
+            elif name not in self._sources.opened:
+                self._sources.note_opened(name, file_hash(path) or ABSENT)
         elif "read" in message and path.name.startswith(".env"):
             file_hash(path)
 

@@ -103,6 +103,8 @@ def encode(message: Reply) -> bytes:
 
 
 def _plain(value: Any) -> Any:
+    if isinstance(value, BaseException):
+        raise TypeError(f"it is the exception {value!r}. Raise it instead")
     if hasattr(value, "model_dump"):
         return value.model_dump(mode="json")
     if dataclasses.is_dataclass(value):
@@ -235,7 +237,9 @@ def _watch(send: Callable[[bytes], None], packages: set[str]) -> None:
 
     def audit(event: str, arguments: tuple[Any, ...]) -> None:
         if event == "open":
-            tell("wrote" if arguments[2] & (os.O_WRONLY | os.O_RDWR) else "read", arguments[0])
+            tell("wrote" if arguments[2] & (os.O_WRONLY | os.O_CREAT | os.O_TRUNC) else "read", arguments[0])
+        elif event in ("os.listdir", "os.scandir") and "importlib" not in sys._getframe(1).f_code.co_filename:
+            tell("read", arguments[0])
         elif event == "os.rename":
             tell("wrote", arguments[1])
         elif event == "os.putenv":
