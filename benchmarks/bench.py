@@ -92,7 +92,7 @@ class Bench:
 
     @contextmanager
     def running_server(self):
-        self.python("from assay.launch.local_server import ensure_local; ensure_local(idle_minutes=30)")
+        self.python("from assay.server.servers import ensure_local; ensure_local(idle_minutes=30)")
         try:
             self.assay("run", self.eval("warm-up", 1))
             yield

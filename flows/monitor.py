@@ -1,24 +1,25 @@
+"""One pass of the monitor: a run, and then the alerts that it gives rise to."""
+
+from assay.flows.base import ended_as, lean_flow
 from assay.flows.evaluate import evaluate
-from assay.flows.lean_flow import lean_flow
-from assay.monitoring.turns import pass_turn
-from assay.runs.handover import handing_over
+from assay.production.monitoring.alerting import pass_turn
 from assay.runs.request import RunRequest
 from assay.store.lease import LeaseTaken
-from assay.tasks.monitoring import deployed_run, detect, is_stale, notify, prepare_pass, raise_alarm, recheck
+from assay.tasks.monitor import deployed_run, detect, is_stale, notify, prepare_pass, raise_alarm, recheck
 
 
-@lean_flow
+@lean_flow("{request.label}")
 async def monitor(request: RunRequest) -> str | None:
     """Run the whole eval and raise alerts. Gives the run's id, or None if another pass has done this one's work."""
     try:
-        run = await prepare_pass(request)
-        with pass_turn(run.store, run.plan.eval), handing_over(run):
-            if await is_stale(run):
-                return None
-            run_id = await evaluate(run.request)
-            await detect(run, await recheck(run))
-            await notify(run)
-            return run_id
+        async with await prepare_pass(request) as live:
+            with pass_turn(live.spec.store, live.spec.plan.eval):
+                if await is_stale(live):
+                    return None
+                run_id = await evaluate(live.request)
+                alerts = await detect(live, run_id, await recheck(live, run_id))
+                await notify(live, alerts)
+        return ended_as("Alerting" if alerts else "No alert", ", ".join(alerts), run_id)
     except LeaseTaken:
         if deployed_run():
             return None

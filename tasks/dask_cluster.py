@@ -1,5 +1,6 @@
 """A Dask cluster whose workers need not reach the Prefect API."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -7,11 +8,11 @@ from distributed import Client, WorkerPlugin, get_worker
 from prefect.settings import get_current_settings, temporary_settings
 from prefect_dask import DaskTaskRunner
 
-from assay.errors import AssayError, InputError
-from assay.hashing import digest
-from assay.masking import describe
-from assay.runs.division import code_files
-from assay.runs.run import Run
+from assay.core.errors import AssayError, InputError
+from assay.core.hashing import digest
+from assay.core.masking import describe
+from assay.evals.usercode.functions import code_file_of
+from assay.results.run_spec import RunSpec
 
 CONNECT_SECONDS = 10
 
@@ -41,9 +42,9 @@ class _Code(WorkerPlugin):  # type: ignore[misc]
             path.write_bytes(content)
 
 
-def send_code(address: str, run: Run) -> tuple[int, str]:
+def send_code(address: str, run: RunSpec) -> tuple[int, str]:
     """Gives the number of workers, and the name under which they now have the eval's Python files."""
-    files = code_files(run)
+    files = _code_files(run)
     if outside := [name for name in files if Path(name).is_absolute() or ".." in Path(name).parts]:
         raise InputError(
             f"{outside[0]} is outside the eval's folder. Install it on the workers and name it as a module."
@@ -56,6 +57,22 @@ def send_code(address: str, run: Run) -> tuple[int, str]:
             return len(client.nthreads()), name
     except (OSError, ValueError) as error:
         raise AssayError(f"The Dask cluster at {address} has no worker to use ({describe(error)}). Check it.") from None
+
+
+def _code_files(run: RunSpec) -> dict[str, bytes]:
+    """The Python files that the eval names, and those of its folder that they have imported so far."""
+    names = {name for text in _texts_in(run.plan.config) if (name := code_file_of(text))}
+    names |= {name for name in run.file.sources.code if name.endswith(".py")}
+    paths = {name: Path(run.file.sources.locate(name)) for name in names}
+    return {name: path.read_bytes() for name, path in paths.items() if path.is_file()}
+
+
+def _texts_in(config: object) -> Iterator[str]:
+    if isinstance(config, str):
+        yield config
+    elif isinstance(config, dict | list):
+        for part in config.values() if isinstance(config, dict) else config:
+            yield from _texts_in(part)
 
 
 def received_code(name: str) -> str:

@@ -14,8 +14,7 @@ from typing import Any, Self
 from prefect.context import SettingsContext, get_settings_context
 from prefect.task_runners import ProcessPoolTaskRunner
 
-from assay.tasks.console import quiet_console
-from assay.tasks.environment import temporary_variable
+from assay.tasks.base import quiet_console, temporary_variable
 
 _for_life = ExitStack()
 

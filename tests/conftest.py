@@ -25,7 +25,7 @@ os.environ |= {
     "ASSAY_USER": "tester",
 }
 
-from assay.launch.local_server import ensure_local, stop_local  # noqa: E402
+from assay.server.servers import ensure_local, stop_local  # noqa: E402
 from tests.support.endpoint import Endpoint  # noqa: E402
 from tests.support.project import Project  # noqa: E402
 from tests.support.s3 import S3Server  # noqa: E402

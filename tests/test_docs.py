@@ -6,11 +6,11 @@ from pathlib import Path
 
 import pytest
 
-from assay.config.loading import load_eval
-from assay.files.yaml_text import load_yaml
-from assay.store.all_tables import ALL_TABLES
+from assay.core.files.yaml_text import load_yaml
+from assay.evals.loading import load_eval
 from assay.store.sql import query
 from assay.store.store import Store
+from assay.store.tables import ALL_TABLES
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]

@@ -11,7 +11,7 @@ from urllib.parse import quote
 import polars as pl
 import pytest
 
-from assay.masking import mask, register_variable
+from assay.core.masking import mask, register_variable
 from tests.support.endpoint import echo, refusal
 from tests.support.project import numbered_cases
 

@@ -7,8 +7,8 @@ import duckdb
 import fsspec
 import pytest
 
-from assay.cases.diff import diff_sets
-from assay.cases.sets import read_set
+from assay.evals.cases.sets import read_set
+from assay.evals.cases.versions import diff_sets
 
 GSM8K = {"6b_finetuning": 286, "6b_verification": 515, "175b_finetuning": 458, "175b_verification": 742}
 

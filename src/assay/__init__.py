@@ -17,14 +17,14 @@ for _name, _value in {
 
 if TYPE_CHECKING:
     from assay.api import Result, run
-    from assay.config.eval import Eval
-    from assay.errors import InputError
-    from assay.score import Score
+    from assay.core.errors import InputError
+    from assay.core.score import Score
+    from assay.evals.config import Eval
 
 __all__ = ["Eval", "InputError", "Result", "Score", "run"]
 
 # Imported on first use, so that `assay --help` pays for none of them.
-_HOMES = {"Eval": "config.eval", "InputError": "errors", "Result": "api", "Score": "score", "run": "api"}
+_HOMES = {"Eval": "evals.config", "InputError": "core.errors", "Result": "api", "Score": "core.score", "run": "api"}
 
 
 def __getattr__(name: str) -> Any:

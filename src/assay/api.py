@@ -2,23 +2,23 @@
 
 import os
 from collections.abc import Awaitable, Callable, Sequence
+from contextlib import closing
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
-from assay.config.loading import EvalSource
-from assay.errors import InputError
-from assay.launch.collector import rare_collections
-from assay.launch.connection import Connection, connect
-from assay.report.terminal import summary_lines
-from assay.runs.catalog import StoredRun, find_run
-from assay.runs.handover import handing_over
-from assay.runs.preparation import prepare
-from assay.runs.request import LATEST, RunRequest, checked_request
-from assay.runs.run import Run
-from assay.runs.summary import Summary, Verdict
+from assay.core.errors import InputError
+from assay.evals.loading import EvalSource
+from assay.report.summary import summary_document
+from assay.report.terminal import plain_text
+from assay.results.record.stored import LATEST, StoredRun, find_run
+from assay.results.record.summary import Summary, Verdict
+from assay.runs.request import RunRequest, checked_request
+from assay.runs.run import LiveRun
+from assay.server.connection import Connection, connect
+from assay.server.gc_tuning import rare_collections
 from assay.store.tables import ANSWERS, CASES, METRICS, SCORES
 
 
@@ -59,7 +59,7 @@ class Result:
         return self.verdict == "pass"
 
     def __repr__(self) -> str:
-        return "\n".join(line.plain for line in summary_lines(self.summary))
+        return plain_text(summary_document(self.summary))
 
 
 def run(
@@ -102,10 +102,12 @@ def run(
         trigger="python",
     )
     with connect() as connection, rare_collections():
-        return Result(execute(connection, prepare(request, None if is_file else eval)))
+        return Result(execute(connection, LiveRun.prepared_from(request, None if is_file else eval)))
 
 
-def execute(connection: Connection, run: Run, flow: Callable[[RunRequest], Awaitable[Any]] | None = None) -> StoredRun:
+def execute(
+    connection: Connection, run: LiveRun, flow: Callable[[RunRequest], Awaitable[Any]] | None = None
+) -> StoredRun:
     """See a prepared run through `evaluate`, or through another flow that starts with it."""
     from assay.flows.evaluate import evaluate
 
@@ -113,6 +115,6 @@ def execute(connection: Connection, run: Run, flow: Callable[[RunRequest], Await
         # Only `evaluate` is done once its run is published.
         return True if run.is_published and not flow else None
 
-    with handing_over(run), run.lease, run.file.sources.resources, rare_collections():
+    with closing(run), rare_collections():
         connection.run(lambda: (flow or evaluate)(run.request), finished=finished)
-    return find_run(run.store, run.plan.run_id)
+    return find_run(run.spec.store, run.spec.plan.run_id)

@@ -4,7 +4,8 @@ import shutil
 
 import pytest
 
-from assay.calibration.recheck import recheck_judge
+from assay.calibration.stability import recheck_judge
+from assay.evals.calls.caller import Budget
 from assay.runs.preparation import prepare
 from assay.runs.request import RunRequest
 from tests.support.endpoint import completion, echo, refusal, verdicts
@@ -130,7 +131,9 @@ def test_a_recheck_tells_drift_from_a_few_flips(project, endpoint):
     judged_eval(project, endpoint, labels=label_rows())
 
     def recheck():
-        return asyncio.run(recheck_judge(prepare(RunRequest(eval=str(project.path), store=project.store))))
+        return asyncio.run(
+            recheck_judge(prepare(RunRequest(eval=str(project.path), store=project.store)).spec, Budget())
+        )
 
     assert recheck() is None
     project.run()

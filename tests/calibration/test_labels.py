@@ -1,56 +1,59 @@
 import polars as pl
 import pytest
 
-from assay.calibration.calibration import disagreements, measure
+from assay.calibration.agreement import disagreements, measure
 from assay.calibration.corrected import corrected_figure
-from assay.calibration.exam import open_exam
-from assay.errors import InputError
-from assay.score import Score
-from assay.stats.agreement import Confusion
+from assay.calibration.labelled_set import open_labelled_set
+from assay.core.errors import InputError
+from assay.core.score import Score
+from assay.core.stats.agreement import Confusion
+from assay.results.record.reader import Reader
 from assay.store.store import Store
 from tests.support.project import Project
 
 
 @pytest.fixture
-def exam_of(tmp_path):
-    def exam_of(labels, **config):
+def labelled_set_of(tmp_path):
+    def labelled_set_of(labels, **config):
         project = Project(tmp_path)
         project.write("labels.csv", labels)
         project.write("cases.csv", "id,frage,expected,split\n007,Wie spät?,drei,dev\nh,Geheim?,ja,holdout\n")
         judge = {"model": "j", "endpoint": "http://127.0.0.1:9", "criteria": {"polite": "Polite?"}}
         systems = {"app": {"model": "needs/a-key"}}
         project.eval("cases.csv", fields={"input": "frage"}, systems=systems, judge=judge | {"labels": "labels.csv"})
-        return open_exam(str(project.path), Store(project.store), pairwise=False, has_budget=False)
+        return open_labelled_set(str(project.path), Store(project.store), pairwise=False, has_budget=False)
 
-    return exam_of
+    return labelled_set_of
 
 
-def test_an_answer_is_the_same_however_the_file_names_its_case(exam_of):
-    by_id = exam_of("id,output,polite\n007,Später,yes\n007,Egal,\n")
-    from_excel = exam_of("Prüfung\n\nFrage;Answer;Polite;Notiz\nWie spät?;Später ;Ja;gut\n".encode("cp1252"))
+def test_an_answer_is_the_same_however_the_file_names_its_case(labelled_set_of):
+    by_id = labelled_set_of("id,output,polite\n007,Später,yes\n007,Egal,\n")
+    from_excel = labelled_set_of("Prüfung\n\nFrage;Answer;Polite;Notiz\nWie spät?;Später ;Ja;gut\n".encode("cp1252"))
     assert by_id.fingerprint == from_excel.fingerprint
     assert [entry.case.expected for entry in from_excel.labelled.values()] == ["drei"]
-    assert not exam_of("id,output,polite\n007,Später,\n").labelled
+    assert not labelled_set_of("id,output,polite\n007,Später,\n").labelled
 
 
-def test_people_who_differ_are_reported_and_a_tie_is_a_no(exam_of):
+def test_people_who_differ_are_reported_and_a_tie_is_a_no(labelled_set_of):
     rows = ["a,no,Kim", "a,yes,kim", "b,yes,Kim", "b,no,Lee", "c,yes,Kim", "c,no,Lee", "c,yes,Max", "d,yes,", "d,no,"]
-    exam = exam_of("id,output,polite,labeller\n" + "".join(f"007,{row}\n" for row in rows))
-    truth = {exam.labelled[key].answers[0].text: verdict for key, verdict in exam.truth["polite"].items()}
+    labelled_set = labelled_set_of("id,output,polite,labeller\n" + "".join(f"007,{row}\n" for row in rows))
+    truth = {
+        labelled_set.labelled[key].answers[0].text: verdict for key, verdict in labelled_set.truth["polite"].items()
+    }
     assert truth == {"a": True, "b": False, "c": True, "d": False}
-    verdicts = {key: {"polite": Score.of(True)} for key in exam.labelled}
-    agreement = measure(exam, "j", verdicts).criteria["polite"]
+    verdicts = {key: {"polite": Score.of(True)} for key in labelled_set.labelled}
+    agreement = measure(labelled_set, "j", verdicts).criteria["polite"]
     assert (agreement.disputed, agreement.people.n, agreement.people.agreement) == (3, 2, 0)
     assert "has 2 yes and 2 no labels" in agreement.shortfall
 
 
-def test_holdout_text_stays_hidden_and_not_applicable_is_not_counted(exam_of):
-    exam = exam_of("id,output,polite\nh,Psst,no\n007,Drei,yes\n")
-    hidden, shown = exam.labelled
+def test_holdout_text_stays_hidden_and_not_applicable_is_not_counted(labelled_set_of):
+    labelled_set = labelled_set_of("id,output,polite\nh,Psst,no\n007,Drei,yes\n")
+    hidden, shown = labelled_set.labelled
     verdicts = {hidden: {"polite": Score.of(True, "Psst")}, shown: {"polite": Score.not_applicable()}}
-    assert "Psst" not in str(list(disagreements(exam, verdicts, reveal=False)))
-    assert "Psst" in str(list(disagreements(exam, verdicts, reveal=True)))
-    agreement = measure(exam, "j", verdicts).criteria["polite"]
+    assert "Psst" not in str(list(disagreements(labelled_set, verdicts, Reader(labelled_set.store))))
+    assert "Psst" in str(list(disagreements(labelled_set, verdicts, Reader(labelled_set.store, reveal=True))))
+    agreement = measure(labelled_set, "j", verdicts).criteria["polite"]
     assert (agreement.n, agreement.not_applicable) == (1, 1)
 
 
@@ -63,9 +66,9 @@ def test_holdout_text_stays_hidden_and_not_applicable_is_not_counted(exam_of):
         ("id,text,polite\n007,a,yes\n", 'there is no column "output"'),
     ],
 )
-def test_a_faulty_file_is_refused_by_place_and_cause(exam_of, labels, message):
+def test_a_faulty_file_is_refused_by_place_and_cause(labelled_set_of, labels, message):
     with pytest.raises(InputError, match=message):
-        exam_of(labels)
+        labelled_set_of(labels)
 
 
 def test_answers_that_failed_a_check_stay_failed_in_the_corrected_rate():

@@ -7,10 +7,10 @@ import re
 import polars as pl
 import pytest
 
-from assay.calibration.calibration import confusion, measure
+from assay.calibration.agreement import confusion, measure
 from assay.calibration.corrected import corrected_figure
-from assay.calibration.exam import open_exam
-from assay.stats.intervals import wilson
+from assay.calibration.labelled_set import open_labelled_set
+from assay.core.stats.intervals import wilson
 from assay.store.store import Store
 from tests.support.endpoint import verdicts
 from tests.support.judging import change_judge, judged_eval
@@ -58,7 +58,7 @@ def test_two_annotators_set_the_ceiling(project, endpoint, reference_data):
         for by in ("annotator1", "annotator2")
     ]
     judged_eval(project, endpoint, labels=labels)
-    exam = open_exam(str(project.path), Store(project.store), pairwise=False, has_budget=False)
+    exam = open_labelled_set(str(project.path), Store(project.store), pairwise=False, has_budget=False)
     people = measure(exam, None, {}).criteria["polite"].people
     assert (round(people.kappa, 4), people.n) == (0.7346, 1482)
 

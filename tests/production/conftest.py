@@ -1,7 +1,7 @@
 import pytest
 
-from assay.config.loading import load_eval
-from assay.production.intake import Intake
+from assay.evals.loading import load_eval
+from assay.production.logs.reader import LogReader
 from assay.store.store import Store
 from tests.support.project import Project
 
@@ -11,12 +11,11 @@ class Shop(Project):
 
     def intake(self, *logs, only_feedback=False, **fields):
         paths = [log if "://" in log else str(self.folder / log) for log in logs]
-        return Intake(Store(self.store), load_eval(self.path).eval, paths, fields, only_feedback)
+        return LogReader(Store(self.store), load_eval(self.path).eval, paths, fields, only_feedback)
 
     def read(self, *logs, **options):
         intake = self.intake(*logs, **options)
-        with intake.lease:
-            intake.open()
+        with intake.reading():
             for batch in intake.batches():
                 intake.store_batch(batch)
         return intake.summary()

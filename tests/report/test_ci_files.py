@@ -11,7 +11,7 @@ from markdown_it import MarkdownIt
 from assay.report import junit
 from assay.report.headline import context, headline
 from assay.report.markdown import markdown_summary, prose
-from assay.runs.summary import Finding
+from assay.results.record.summary import Finding
 from tests.support.project import numbered_cases
 
 MARKUP = "<img src=x> ![i](http://x.test) @team #12 ``|\x1b[31m\x00\uffff ]]>"

@@ -11,12 +11,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from playwright.sync_api import expect
 
-from assay.metrics.figure import Figure
-from assay.production.workflow_import import import_workflow
-from assay.report import case_views, history
-from assay.report.fitting import SHORTEST_CUT, fitted
+from assay.core.metrics import Figure
+from assay.production.feedback.workflow_import import import_workflow
+from assay.report import case_views
+from assay.report import html as history
+from assay.report.case_views import SHORTEST_CUT, fitted
 from assay.report.html import report_data, report_page
-from assay.runs.summary import Finding
+from assay.results.record.reader import Reader
+from assay.results.record.summary import Finding
 from assay.store.store import Store
 from tests.support.project import numbered_cases
 
@@ -32,7 +34,7 @@ def run(project, **options):
 
 
 def written(project, stored):
-    return project.write("report.html", report_page(report_data(stored)))
+    return project.write("report.html", report_page(report_data(stored, Reader(stored.store))))
 
 
 def test_a_report_opens_offline_on_the_verdict_and_keeps_markup_as_text(project, open_report):

@@ -8,11 +8,12 @@ import numpy as np
 import orjson
 import pytest
 
-from assay import InputError, masking
-from assay.cases.sets import read_set
+from assay import InputError
 from assay.cli import main
-from assay.compare.pinning import pin_baseline
-from assay.config.loading import load_eval
+from assay.core import masking
+from assay.evals.cases.sets import read_set
+from assay.evals.loading import load_eval
+from assay.results.compare.pinning import pin_baseline
 from assay.runs.preparation import prepare
 from assay.runs.request import checked_request
 from assay.store.journal import encode_entry

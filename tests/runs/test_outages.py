@@ -13,7 +13,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from assay.runs.catalog import find_run, list_runs
+from assay.results.record.stored import find_run, list_runs
 from assay.store.store import Store
 from assay.store.tables import ANSWERS, SCORES
 from tests.runs.test_resuming import judged_eval

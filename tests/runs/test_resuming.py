@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from assay.errors import InputError
+from assay.core.errors import InputError
 from tests.support.endpoint import echo, refusal
 from tests.support.project import Project, is_alive, numbered_cases, wait_for
 from tests.support.scripted import run_scripted, scripted_system

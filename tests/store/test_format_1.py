@@ -5,10 +5,10 @@ from pathlib import Path
 
 import pytest
 
-from assay.runs.catalog import StoredRun, list_runs
-from assay.store.all_tables import ALL_TABLES
+from assay.results.record.stored import StoredRun, list_runs
 from assay.store.sql import query
 from assay.store.store import Store
+from assay.store.tables import ALL_TABLES
 
 FIXTURE = Path(__file__).with_name("format-1")
 

@@ -13,10 +13,9 @@ import psutil
 import yaml
 
 import assay
-from assay.cases.admission import contract_key, read_eval_set
-from assay.cases.contract import enforce_contract
-from assay.compare.pinning import pin_baseline
-from assay.config.loading import load_eval
+from assay.evals.admission import contract_key, enforce_contract, read_eval_set
+from assay.evals.loading import load_eval
+from assay.results.compare.pinning import pin_baseline
 from assay.store.store import Store
 
 COMMAND = str(Path(sys.executable).with_name("assay"))

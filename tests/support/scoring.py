@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-from assay.cases.case import Case
-from assay.checks import CHECKS
-from assay.scoring import Setup
-from assay.sources import Sources
-from assay.systems.reported import read_returned
+from assay.evals.cases.case import Case
+from assay.evals.checks import CHECKS
+from assay.evals.scorer import Setup
+from assay.evals.sources import Sources
+from assay.evals.systems.reported import read_returned
 
 
 def score(config, answer, locale=None, **case):

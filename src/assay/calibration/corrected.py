@@ -7,18 +7,16 @@ from math import hypot
 import orjson
 import polars as pl
 
-from assay.calibration.calibration import confusion
+from assay.calibration.agreement import confusion
 from assay.calibration.labels import TRIAL_COLUMNS, Label, consensus, label_in, standing
-from assay.metrics.figure import Figure
-from assay.runs.catalog import StoredRun, published
-from assay.runs.plan import Plan
-from assay.runs.record import RunRecord
-from assay.runs.summary import Summary
-from assay.stats.agreement import Confusion, Estimate, corrected_rate
-from assay.stats.intervals import wilson
-from assay.store.label_tables import CALIBRATIONS, LABELS
+from assay.core.metrics import Figure
+from assay.core.stats.agreement import Confusion, Estimate, corrected_rate
+from assay.core.stats.intervals import wilson
+from assay.results.record.plan import Plan
+from assay.results.record.stored import RunRecord, StoredRun, published
+from assay.results.record.summary import Summary
 from assay.store.store import Store
-from assay.store.tables import SCORES
+from assay.store.tables import CALIBRATIONS, LABELS, SCORES
 
 FEWEST_RANDOM_LABELS = 10
 

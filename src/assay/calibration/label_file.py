@@ -5,18 +5,18 @@ from functools import cached_property, partial
 from pathlib import PurePath
 from typing import Any
 
-from assay.answers import Answer
 from assay.calibration.labels import ANSWER_PARTS, Label, Labelled, answer_key
-from assay.cases.case import Case, plain
-from assay.cases.columns import ALIASES, known_columns, match_columns
-from assay.cases.sets import CaseReader, CaseSet, id_from_input
-from assay.config.loading import EvalFile
-from assay.errors import InputError, listed, suggest
-from assay.files.cells import as_bool, as_text
-from assay.files.rows import Row, column_key, read_rows
-from assay.judge.pairwise import PAIRWISE
-from assay.masking import excerpt
-from assay.systems.reported import read_reported
+from assay.core.answers import Answer
+from assay.core.errors import InputError, listed, suggest
+from assay.core.files.cells import as_bool, as_text
+from assay.core.files.row import Row, column_key
+from assay.core.files.rows import read_rows
+from assay.core.masking import excerpt
+from assay.evals.cases.case import Case, plain
+from assay.evals.cases.sets import ALIASES, CaseReader, CaseSet, id_from_input, known_columns, match_columns
+from assay.evals.judge.pairwise import PAIRWISE
+from assay.evals.loading import EvalFile
+from assay.evals.systems.reported import read_reported
 
 LABELLER = ("labeller", "labeler", "annotator", "reviewer")
 _OUTPUT = ("output", "response", "answer")

@@ -8,14 +8,14 @@ from typing import Any, Literal
 import orjson
 import polars as pl
 
-from assay.answers import Answer
-from assay.cases.case import Case, plain
-from assay.cases.versions import case_from_record
-from assay.hashing import digest
-from assay.judge.prompt import material_of
-from assay.masking import mask, unmask
-from assay.store.label_tables import LABELS
+from assay.core.answers import Answer
+from assay.core.hashing import digest
+from assay.core.masking import mask, unmask
+from assay.evals.cases.case import Case, plain
+from assay.evals.cases.versions import case_from_record
+from assay.evals.judge.prompt import material_of
 from assay.store.store import Store
+from assay.store.tables import LABELS
 
 # `by_verdict` is `needed` where the judge's own verdicts guided the pick. `file` is unknown.
 Sampling = Literal["random", "needed", "by_verdict", "file"]

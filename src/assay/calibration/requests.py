@@ -1,5 +1,7 @@
 """The parameters of the `calibrate` and `pairwise` flows. Prefect stores them in clear, so they hold no secret."""
 
+from pathlib import PurePath
+
 from pydantic import BaseModel, ConfigDict, Field
 
 
@@ -17,6 +19,10 @@ class CalibrationRequest(_Request):
     reorder: bool = False
     rewordings: list[str] = Field([], description="Each is NAME=QUESTION.")
     reveal: bool = False
+
+    @property
+    def label(self) -> str:
+        return PurePath(self.eval).stem
 
 
 class PairwiseRequest(_Request):

@@ -1,4 +1,4 @@
-"""`assay calibrate`."""
+"""`assay calibrate` and `assay pairwise`."""
 
 import os
 import shlex
@@ -6,14 +6,10 @@ from typing import Any
 
 import click
 
-from assay.cli.output import Output, eval_argument, reveal_option, with_output
+from assay.cli.output import Output, budget_option, eval_argument, reveal_option, with_output
 from assay.cli.run import is_interactive
-from assay.launch.collector import quick_imports
-from assay.launch.connection import connect
-
-budget_option = click.option(
-    "--budget", type=click.FloatRange(0, min_open=True), metavar="USD", help="Stop once this much is spent."
-)
+from assay.server.connection import connect
+from assay.server.gc_tuning import quick_imports
 
 
 @click.command()
@@ -33,8 +29,8 @@ def calibrate(output: Output, eval_path: str, full: bool, **options: Any) -> int
     with connect(keep_server=is_interactive(), say=output.say) as connection:
         with quick_imports():
             from assay.calibration.requests import CalibrationRequest
-            from assay.calibration.terminal import calibration_lines
             from assay.flows.calibrate import calibrate as flow
+            from assay.report.calibration import calibration_lines
 
         request = CalibrationRequest(eval=os.path.abspath(eval_path), store=output.store.uri, **options)
         result = connection.run(lambda: flow(request))
@@ -42,3 +38,24 @@ def calibrate(output: Output, eval_path: str, full: bool, **options: Any) -> int
         result, calibration_lines(result, full=full, eval_path=shlex.quote(eval_path), store=output.store.option)
     )
     return 0 if result.trusted else 1 if result.complete else 3
+
+
+@click.command()
+@click.argument("a")
+@click.argument("b")
+@click.option("--eval", "eval_path", metavar="EVAL", help="The eval file with the judge. [that of B]")
+@budget_option
+@with_output
+def pairwise(output: Output, a: str, b: str, eval_path: str | None, budget: float | None) -> int:
+    """Ask the judge which of two systems answers better. Each is RUN or RUN:SYSTEM. Exit 1 when B is worse."""
+    with connect(keep_server=is_interactive(), say=output.say) as connection:
+        with quick_imports():
+            from assay.calibration.requests import PairwiseRequest
+            from assay.flows.calibrate import pairwise as flow
+            from assay.report.calibration import pairwise_lines
+
+        path = eval_path and os.path.abspath(eval_path)
+        request = PairwiseRequest(a=a, b=b, eval=path, store=output.store.uri, budget=budget)
+        result = connection.run(lambda: flow(request))
+    output.result(result, pairwise_lines(result))
+    return {"worse": 1, "incomplete": 3}.get(result.verdict, 0)

@@ -6,15 +6,15 @@ from pathlib import Path
 
 import click
 
-from assay.cases.admission import admit, read_eval_set
-from assay.cases.diff import diff_sets
-from assay.cases.sets import CaseSet, advice
-from assay.cases.versions import find_version, load_version
-from assay.cases.versions import history as set_history
 from assay.cli.output import Output, eval_argument, with_output
-from assay.config.loading import EvalFile, load_eval_or_cases
-from assay.errors import InputError, listed
-from assay.report.lines import counted, line, table
+from assay.core.errors import InputError, listed
+from assay.core.formatting import counted
+from assay.evals.admission import admit, read_eval_set
+from assay.evals.cases.sets import CaseSet, advice
+from assay.evals.cases.versions import diff_sets, find_version, load_version
+from assay.evals.cases.versions import history as set_history
+from assay.evals.loading import EvalFile, load_eval_or_cases
+from assay.report.document import line, table
 
 
 @click.group()
@@ -50,7 +50,7 @@ def check(output: Output, eval_path: str) -> None:
 @with_output
 def history(output: Output, eval_path: str) -> None:
     """List the stored versions of the set, and when each regression case first failed and then passed."""
-    from assay.production.fix_proofs import fix_proofs, proof_lines
+    from assay.production.feedback.fix_proofs import fix_proofs, proof_lines
 
     name = load_eval_or_cases(eval_path).eval.name
     versions = set_history(output.store, name)

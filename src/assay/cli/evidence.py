@@ -7,13 +7,15 @@ from pathlib import Path
 import click
 
 from assay.cli.output import Output, eval_argument, with_output
-from assay.config.loading import load_eval
-from assay.errors import InputError
-from assay.evidence import purging
-from assay.evidence.archive import write_archive
-from assay.evidence.verification import verify_store
-from assay.files.dates import read_date
-from assay.report.lines import badge, counted, inert, line, table
+from assay.core.errors import InputError
+from assay.core.files.dates import read_date
+from assay.core.formatting import counted
+from assay.evals.loading import load_eval
+from assay.production.evidence import purging
+from assay.production.evidence.archive import write_archive
+from assay.production.evidence.verification import verify_store
+from assay.report.document import badge, inert, line, table
+from assay.report.terminal import plain_text
 
 MOST_SHOWN = 30
 
@@ -46,7 +48,7 @@ def evidence(output: Output, eval_path: str, since: str | None, path: Path | Non
         problems = counted(archive.problems, "problem")
         lines.append(
             line(
-                (f"! The store has {problems}, which the archive lists. See: assay verify{output.store.option}", "red")
+                (f"! The store has {problems}, which the archive lists. See: assay verify{output.store.option}", "bad")
             )
         )
     output.result(archive, lines)
@@ -68,7 +70,7 @@ def verify(output: Output) -> int:
         line(badge("fail" if problems else "pass"), f"  {found.store}: {said} in {counted(files, 'file')}{purged}")
     ]
     lines += [
-        line((f"{p.kind.replace('_', ' '):12}", "red"), f"{p.subject}: {p.detail}") for p in problems[:MOST_SHOWN]
+        line((f"{p.kind.replace('_', ' '):12}", "bad"), f"{p.subject}: {p.detail}") for p in problems[:MOST_SHOWN]
     ]
     if len(problems) > MOST_SHOWN:
         lines.append(line(f"and {len(problems) - MOST_SHOWN:,} more, which --json lists"))
@@ -99,7 +101,7 @@ def purge(
     rows = [[t.kind, t.subject, t.eval, f"{t.made_at:%Y-%m-%d %H:%M} UTC", t.verdict or ""] for t in targets]
     listing = [*table(rows, header=False, indent="  "), *map(line, copies)]
     if targets and not yes:
-        output.say("\n".join(text.plain for text in listing))
+        output.say(plain_text(listing))
         if not (sys.stdin and sys.stdin.isatty()):
             raise InputError("Nothing was deleted. Confirm in a terminal, or add --yes.")
         if not click.confirm(

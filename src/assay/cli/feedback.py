@@ -1,26 +1,37 @@
-"""`assay feedback`."""
+"""`assay feedback` and `assay workflow`."""
 
 import shlex
 from dataclasses import asdict
 
 import click
-from rich.text import Text
 
-from assay.cases.admission import read_eval_set
-from assay.cases.case import Case
-from assay.cli.ingest import field_option, intake_lines, located, pairs
+from assay.cli.ingest import field_option, located, pairs, reading_lines
 from assay.cli.output import Output, eval_argument, with_output
-from assay.config.loading import load_eval
-from assay.files.cells import as_text
-from assay.masking import excerpt
-from assay.production import promotion
-from assay.production.feedback import Candidate, Period, PeriodRates, candidates, feedback_rates, read_feedback
-from assay.production.fix_proofs import fix_proofs, proof_lines
-from assay.production.intake import Intake
-from assay.production.requests import FEEDBACK_KINDS
-from assay.report.lines import counted, line, table
+from assay.core.files.cells import as_text
+from assay.core.formatting import counted, percent
+from assay.core.masking import excerpt
+from assay.evals.admission import read_eval_set
+from assay.evals.cases.case import Case
+from assay.evals.loading import load_eval
+from assay.production.feedback import promotion
+from assay.production.feedback.candidates import (
+    Candidate,
+    Period,
+    PeriodRates,
+    candidates,
+    feedback_rates,
+    read_feedback,
+)
+from assay.production.feedback.fix_proofs import fix_proofs, proof_lines
+from assay.production.feedback.workflow_import import import_workflow
+from assay.production.logs.reader import LogReader
+from assay.production.logs.requests import FEEDBACK_KINDS
+from assay.report.document import Block, line, table
+from assay.results.workflow import period_scores, read_workflow, workflow_warning
 
 MOST_PERIODS = 8
+
+BAR_WIDTH = 10
 
 
 class _ListByDefault(click.Group):
@@ -53,7 +64,7 @@ def list_feedback(output: Output, eval_path: str, by: Period, limit: int) -> Non
     ]
     if unknown := given["input"].null_count():
         lines.append(
-            line((f"! {counted(unknown, 'piece')} of feedback can't be a case until a log gives the input", "yellow"))
+            line((f"! {counted(unknown, 'piece')} of feedback can't be a case until a log gives the input", "warning"))
         )
     lines += _candidate_lines(new[:limit], "candidate") + _candidate_lines(covered[:limit], "has a case")
     if len(new) > limit:
@@ -66,12 +77,12 @@ def list_feedback(output: Output, eval_path: str, by: Period, limit: int) -> Non
     output.result({"rates": rates, "candidates": new, "covered": covered}, lines)
 
 
-def _rate_lines(rates: list[PeriodRates], by: Period) -> list[Text]:
+def _rate_lines(rates: list[PeriodRates], by: Period) -> list[Block]:
     rows = [
         [
             f"{each.period:%Y-%m-%d}",
             f"{each.requests:,}",
-            *(f"{each.counts[kind]:,} = {rate.written(kind)}" if rate.n else "–" for kind, rate in each.rates.items()),
+            *(f"{each.counts[kind]:,} = {rate.format()}" if rate.n else "–" for kind, rate in each.rates.items()),
             f"{each.unmatched:,}" * bool(each.unmatched),
         ]
         for each in rates[-MOST_PERIODS:]
@@ -79,7 +90,7 @@ def _rate_lines(rates: list[PeriodRates], by: Period) -> list[Text]:
     return table([[by, "requests", *(f"{kind}s" for kind in FEEDBACK_KINDS), "in no log"], *rows]) if rows else []
 
 
-def _candidate_lines(found: list[Candidate], heading: str) -> list[Text]:
+def _candidate_lines(found: list[Candidate], heading: str) -> list[Block]:
     rows = [
         [
             each.id,
@@ -100,14 +111,13 @@ def _candidate_lines(found: list[Candidate], heading: str) -> list[Text]:
 @with_output
 def import_feedback(output: Output, eval_path: str, files: tuple[str, ...], fields: dict[str, str]) -> int:
     """Read feedback from FILES of its own. A row has `feedback`, and a logged request's `id` or an `input`."""
-    intake = Intake(output.store, load_eval(eval_path).eval, located(files), fields, only_feedback=True)
-    with intake.lease:
-        intake.open()
-        for batch in intake.batches():
-            intake.store_batch(batch)
-    summary = intake.summary()
+    reader = LogReader(output.store, load_eval(eval_path).eval, located(files), fields, only_feedback=True)
+    with reader.reading():
+        for batch in reader.batches():
+            reader.store_batch(batch)
+    summary = reader.summary()
     told = {"eval", "batches", "feedback", "set_aside", "first_set_aside", "unread"}
-    output.result(summary.model_dump(include=told), intake_lines(summary, output))
+    output.result(summary.model_dump(include=told), reading_lines(summary, output))
     return summary.exit_code
 
 
@@ -137,10 +147,10 @@ def promote(
     choices = promotion.Choices(case_id, given, expected, criteria, tags, variables)
     case = promotion.promote(output.store, file, candidate, choices)
     facts = {"input": case.question, "expected": as_text(case.expected), "source": case.source or ""}
-    lines = [line(f"Added {case.id} to {file.eval.cases}.")]
+    lines: list[Block] = [line(f"Added {case.id} to {file.eval.case_files[-1]}.")]
     lines += table([[name, excerpt(text, 100)] for name, text in facts.items() if text], header=False, indent="  ")
     lines.append(line(f"next, to see it fail before the fix: assay run {shlex.quote(eval_path)}{output.store.option}"))
-    output.result({"case_id": case.id, "file": file.eval.cases, "case": case.record()}, lines)
+    output.result({"case_id": case.id, "file": file.eval.case_files[-1], "case": case.record()}, lines)
 
 
 @feedback.command()
@@ -151,3 +161,41 @@ def history(output: Output, eval_path: str) -> None:
     proofs = fix_proofs(output.store, load_eval(eval_path).eval.name)
     lines = proof_lines(proofs) or ["The latest stored set has no regression case."]
     output.result({"regression_cases": list(map(asdict, proofs))}, map(line, lines))
+
+
+@click.command()
+@eval_argument
+@click.argument("figures_path", metavar="[FILE]", required=False)
+@click.option("--higher-is-better", "higher", metavar="FIGURE", multiple=True, help="For the others, lower is better.")
+@with_output
+def workflow(output: Output, eval_path: str, figures_path: str | None, higher: tuple[str, ...]) -> None:
+    """Show workflow figures beside the scores, after importing those in FILE.
+
+    FILE has a `period` (2026-03, 2026-W10, 2026-Q1 or its first day) and a column for each figure.
+    """
+    config, store = load_eval(eval_path).eval, output.store
+    if figures_path:
+        output.say(import_workflow(store, config.name, figures_path, config.locale, higher))
+    elif higher:
+        raise click.UsageError("--higher-is-better goes with a FILE to import.")
+    figures = read_workflow(store, config.name)
+    periods = figures["period"].unique().sort().to_list()
+    scores, warning = period_scores(store, config.name, periods), workflow_warning(store, config.name)
+    columns: dict[str, dict[object, str]] = {}
+    for score in scores:
+        cell = f"{_bar(score.pass_rate)} {percent(score.pass_rate, 0)} ({counted(score.runs, 'run')})"
+        columns.setdefault(f"pass_rate of {score.system}", {})[score.period] = cell
+    for (figure,), own in figures.group_by("figure", maintain_order=True):
+        largest = max(map(abs, own["value"])) or 1
+        columns[figure] = {period: f"{_bar(value / largest)} {value:g}" for period, _, value in own.rows()}
+    rows = [[f"{period:%Y-%m-%d}", *(cells.get(period, "–") for cells in columns.values())] for period in periods]
+    lines = table([["period", *columns], *rows]) if rows else [line("No figures yet. Name a FILE to import some.")]
+    if rows and not scores:
+        lines.append(line("No complete run falls in these periods, so there are no scores to show."))
+    if warning:
+        lines.append(line((f"! {warning}", "warning")))
+    output.result({"figures": figures.to_dicts(), "scores": scores, "warning": warning}, lines)
+
+
+def _bar(share: float) -> str:
+    return ("█" * round(share * BAR_WIDTH)).ljust(BAR_WIDTH, "·")

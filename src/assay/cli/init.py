@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 from assay.cli.output import Output, with_output
-from assay.errors import InputError, listed
+from assay.core.errors import InputError, listed
 
 _SCHEMA_FILE = "eval.schema.json"
 
@@ -45,6 +45,6 @@ def schema(output: Output) -> None:
 
 
 def _schema_text() -> str:
-    from assay.config.schema import eval_schema
+    from assay.evals.config import eval_schema
 
     return json.dumps(eval_schema(), indent=1, ensure_ascii=False) + "\n"

@@ -7,8 +7,8 @@ from typing import NoReturn
 
 import click
 
-from assay.errors import AssayError
-from assay.launch.exits import Terminated, leave, raise_on_sigterm
+from assay.cli.exits import Terminated, leave, raise_on_sigterm
+from assay.core.errors import AssayError
 
 # By heading: each command's module in assay.cli, and its line in the help.
 COMMANDS = {
@@ -19,15 +19,15 @@ COMMANDS = {
         "schema": ("init", "Print the eval file's JSON Schema, for editors."),
     },
     "Look": {
-        "runs": ("looking", "List runs."),
-        "show": ("looking", "Show a run, or one case of it."),
-        "report": ("report", "Write a run as one HTML file."),
-        "sql": ("looking", "Query the store."),
+        "runs": ("runs", "List runs."),
+        "show": ("runs", "Show a run, or one case of it."),
+        "report": ("runs", "Write a run as one HTML file."),
+        "sql": ("runs", "Query the store."),
     },
     "Compare": {
-        "baseline": ("comparing", "Pin a run that later runs are held to."),
-        "compare": ("comparing", "Did B get worse than A?"),
-        "pairwise": ("pairwise", "Ask the judge which of two systems answers better."),
+        "baseline": ("compare", "Pin a run that later runs are held to."),
+        "compare": ("compare", "Did B get worse than A?"),
+        "pairwise": ("calibrate", "Ask the judge which of two systems answers better."),
     },
     "Trust the judge": {
         "review": ("review", "Label answers in a web page or a sheet."),
@@ -40,7 +40,7 @@ COMMANDS = {
         "deploy": ("serve", "Put the evals' schedules on a Prefect work pool."),
         "ingest": ("ingest", "Read and score answers logged in production."),
         "feedback": ("feedback", "Turn corrections and escalations into cases."),
-        "workflow": ("workflow", "Import workflow figures, to see them beside the scores."),
+        "workflow": ("feedback", "Import workflow figures, to see them beside the scores."),
     },
     "Account for it": {
         "evidence": ("evidence", "Write an archive for an auditor."),
@@ -106,7 +106,7 @@ def _exit_code() -> int:
         return _complain(str(error), error, error.exit_code)
     except BaseException as error:
         # Python's own exit code for a crash is 1, which CI would read as a verdict. A Rust panic is no `Exception`.
-        from assay.masking import describe
+        from assay.core.masking import describe
 
         if os.environ.get("ASSAY_DEBUG"):
             sys.excepthook(type(error), error, error.__traceback__)

@@ -10,10 +10,9 @@ from assay.cli.output import Output, eval_argument, with_output
 from assay.cli.run import is_interactive, resume_command, run_through_flow
 
 if TYPE_CHECKING:
-    from rich.text import Text
-
-    from assay.monitoring.alerting import Alerts
-    from assay.monitoring.incidents import Incident
+    from assay.production.monitoring.alerting import Alerts
+    from assay.production.monitoring.incidents import Incident
+    from assay.report.document import Block, Tone
     from assay.runs.request import RunRequest
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -35,26 +34,26 @@ def monitor(output: Output, eval_path: str, **options: Any) -> int:
     try:
         stored = run_through_flow(output, eval_path, options | {"trigger": "monitor"}, _load_flow)
     except Exception as error:
-        from assay.monitoring.watchdog import report_failure
+        from assay.production.monitoring.watch import report_failure
         from assay.store.lease import LeaseTaken
 
         # Under cron nobody reads the message.
         if not is_interactive() and not isinstance(error, LeaseTaken):
             report_failure(os.path.abspath(eval_path), output.store_uri, error)
         raise
-    from assay.monitoring.incidents import read_incidents
-    from assay.report.terminal import summary_lines
+    from assay.production.monitoring.incidents import read_incidents
+    from assay.report.summary import summary_document
 
     summary = stored.summary
     incidents = read_incidents(stored.store, summary.eval)
     lasting = [incident for incident in incidents if not incident.ending]
     recovered = [i for i in incidents if any(event.run_id == summary.run_id for event in i.events("recovered"))]
     summary.alerts = [incident.document() for incident in lasting]
-    *lines, next_step = summary_lines(
+    *lines, last = summary_document(
         summary, resume=resume_command(output, eval_path, summary.run_id), store=output.store.option
     )
     quiet = [] if lasting else ["No alert is open."]
-    output.result(summary, [*lines, "", *_lines([*recovered, *lasting]), *quiet, next_step])
+    output.result(summary, [*lines, "", *_lines([*recovered, *lasting]), *quiet, last])
     return 1 if lasting else summary.exit_code
 
 
@@ -78,8 +77,8 @@ def alerts(
     output: Output, eval_path: str | None, show_all: bool, ack: str | None, note: str, check: bool, test: bool
 ) -> int:
     """List and acknowledge alerts."""
-    from assay.config.loading import load_eval
-    from assay.monitoring.incidents import acknowledge, read_incidents
+    from assay.evals.loading import load_eval
+    from assay.production.monitoring.incidents import acknowledge, read_incidents
 
     if note and ack is None:
         raise click.UsageError("--note goes with --ack INCIDENT.")
@@ -90,7 +89,7 @@ def alerts(
     if test:
         return _send_test(output, _checked_alerts(output, eval_path))
     if check:
-        from assay.monitoring.watchdog import look_for_missed_run
+        from assay.production.monitoring.watch import look_for_missed_run
 
         look_for_missed_run(watched := _checked_alerts(output, eval_path))
         watched.deliver()
@@ -105,9 +104,9 @@ def alerts(
 
 
 def _checked_alerts(output: Output, eval_path: str | None) -> "Alerts":
-    from assay.config.loading import load_eval
-    from assay.monitoring.alerting import Alerts
-    from assay.monitoring.settings import check_monitoring
+    from assay.evals.loading import load_eval
+    from assay.production.monitoring.alerting import Alerts
+    from assay.production.monitoring.schedule import check_monitoring
 
     if not eval_path:
         raise click.UsageError("--check and --test need the eval file, as in: assay alerts eval.yaml --test")
@@ -116,8 +115,8 @@ def _checked_alerts(output: Output, eval_path: str | None) -> "Alerts":
 
 
 def _send_test(output: Output, watched: "Alerts") -> int:
-    from assay.errors import InputError
-    from assay.monitoring.notices import Recipient
+    from assay.core.errors import InputError
+    from assay.production.monitoring.alerting import Recipient
 
     if not watched.config.notify:
         raise InputError('The eval has nobody to notify. Add, say, monitor: {notify: ["${ALERT_URL}"]}.')
@@ -131,24 +130,27 @@ def _send_test(output: Output, watched: "Alerts") -> int:
     return 0 if all(one["sent"] for one in tried) else 3
 
 
-def _lines(incidents: "list[Incident]") -> "list[Text]":
-    from assay.report.lines import block, counted, line
+def _lines(incidents: "list[Incident]") -> "list[Block]":
+    from assay.core.formatting import counted
+    from assay.report.document import line, paragraph
 
-    lines = []
+    lines: list[Block] = []
     for incident in incidents:
         opening, ending = incident.opening, incident.ending
-        state = ("ALERT", "bold red") if incident.state == "open" else (incident.state, "green" if ending else "yellow")
+        state: tuple[str, Tone] = (
+            ("ALERT", "bad") if incident.state == "open" else (incident.state, "good" if ending else "warning")
+        )
         where = opening.eval + (f", {opening.system}" if opening.system else "")
         times = f"{opening.at.astimezone():%Y-%m-%d %H:%M}" + (
             f" to {ending.at.astimezone():%m-%d %H:%M}" if ending else ""
         )
         lines.append(
-            line(state, (f"  {opening.kind}", "bold"), f"  {where}  ", (f"{opening.incident} · {times}", "dim"))
+            line(state, (f"  {opening.kind}", "strong"), f"  {where}  ", (f"{opening.incident} · {times}", "quiet"))
         )
-        lines += block(opening.message, style="dim" if ending else "")
-        lines += block(ending.message) if ending and ending.message else []
+        lines += paragraph(opening.message, tone="quiet" if ending else "")
+        lines += paragraph(ending.message) if ending and ending.message else []
         for event in incident.events("acknowledged"):
-            lines += block(f"acknowledged by {event.by}: {event.message}".removesuffix(": "))
+            lines += paragraph(f"acknowledged by {event.by}: {event.message}".removesuffix(": "))
         if unsent := incident.document()["unsent"]:
-            lines += block(f"{counted(unsent, 'notice')} could not be sent so far", style="yellow")
+            lines += paragraph(f"{counted(unsent, 'notice')} could not be sent so far", tone="warning")
     return lines

@@ -9,8 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import click
 
 if TYPE_CHECKING:
-    from rich.text import Text
-
+    from assay.report.document import Block
     from assay.store.store import Store
 
 
@@ -32,7 +31,7 @@ class Output:
 
         return Store(self.store_uri)
 
-    def result(self, document: Any, lines: "Iterable[Text | str]") -> None:
+    def result(self, document: Any, lines: "Iterable[Block | str]") -> None:
         """The command's result, for a program and for a person. `document` may hold pydantic models."""
         if self._document:
             from pydantic_core import to_json
@@ -47,21 +46,21 @@ class Output:
         _print([text], to_stderr=True, style="dim")
 
 
-def _print(lines: "Iterable[Text | str]", *, to_stderr: bool, style: str | None = None) -> None:
+def _print(lines: "Iterable[Block | str]", *, to_stderr: bool, style: str | None = None) -> None:
     from rich.console import Console
 
-    from assay.report.lines import block
+    from assay.report.terminal import terminal_lines
 
     stream = sys.stderr if to_stderr else sys.stdout
     stream.reconfigure(errors="replace")  # type: ignore[union-attr]
     console = Console(file=stream, soft_wrap=True, highlight=False)
-    texts = [text for given in lines for text in (block(given, "") if isinstance(given, str) else [given])]
+    texts = list(terminal_lines(lines))
     if texts:
         console.print(*texts, sep="\n", style=style)
 
 
 def complain(message: str, exit_code: int) -> None:
-    from assay.masking import mask
+    from assay.core.masking import mask
 
     if Output.current:
         verdict = {"verdict": "incomplete"} if exit_code != 2 else {}
@@ -85,3 +84,6 @@ def with_output(command: Callable[..., int | None]) -> Callable[..., int | None]
 
 eval_argument = click.argument("eval_path", metavar="EVAL")
 reveal_option = click.option("--reveal", is_flag=True, help="Show the text of holdout cases. This is recorded.")
+budget_option = click.option(
+    "--budget", type=click.FloatRange(0, min_open=True), metavar="USD", help="Stop once this much is spent."
+)

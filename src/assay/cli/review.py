@@ -8,16 +8,15 @@ from pathlib import Path
 
 import click
 
-from assay.calibration.advice import typed_path
-from assay.calibration.gathering import export_labels
-from assay.cases.holdout import record_reveal
+from assay.calibration.judging import typed_path
+from assay.calibration.labelled_set import export_labels
+from assay.calibration.review import Item, Pick, Review, pick_answers
 from assay.cli.output import Output, reveal_option, with_output
 from assay.cli.run import is_interactive
-from assay.errors import InputError
-from assay.report.lines import counted
-from assay.review.picking import Pick, pick_answers
-from assay.review.review import Item, Review
-from assay.runs.catalog import find_run
+from assay.core.errors import InputError
+from assay.core.formatting import counted
+from assay.results.record.reader import Reader
+from assay.results.record.stored import find_run
 from assay.store.store import current_user
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
@@ -55,21 +54,20 @@ def review(
     if sum(map(bool, (sheet, filled, export))) > 1:
         raise InputError("--sheet, --import and --export can't be combined. Give one at a time.")
     session = Review(find_run(output.store, run_name), (by or "").strip() or current_user())
-    if reveal:
-        record_reveal(output.store, session.run.plan.eval, f"review {session.run.plan.run_id}")
+    reader = Reader(output.store, reveal=reveal, command=f"review {session.run.plan.run_id}")
     if export:
-        path, rows = export_labels(session.file, output.store, reveal=reveal)
+        path, rows = export_labels(session.file, reader)
         output.result({"file": path, "labels": rows}, [f"{os.path.relpath(path)} holds {counted(rows, 'label')}."])
     elif filled:
-        from assay.review.sheet import import_sheet
+        from assay.calibration.sheet import import_sheet
 
         saved = import_sheet(session, filled)
         output.result({"labels": saved}, [f"Saved {counted(saved, 'new label')}.", _next(output, session)])
     elif sheet:
-        _write_sheet(output, session, pick_answers(session, pick, count, reveal=reveal), sheet)
+        _write_sheet(output, session, pick_answers(session, pick, count, reader), sheet)
     else:
         with suppress(KeyboardInterrupt):
-            asyncio.run(_serve(output, session, pick_answers(session, pick, count, reveal=reveal), port))
+            asyncio.run(_serve(output, session, pick_answers(session, pick, count, reader), port))
         output.say(f"Every label is saved.\n{_next(output, session)}")
 
 
@@ -79,7 +77,7 @@ def _what(items: list[Item]) -> str:
 
 
 def _write_sheet(output: Output, session: Review, items: list[Item], path: Path) -> None:
-    from assay.review.sheet import write_sheet
+    from assay.calibration.sheet import write_sheet
 
     write_sheet(items, path)
     back = f"assay review {session.run.plan.run_id[:8]} --import {typed_path(path)}{output.store.option}"
@@ -88,7 +86,7 @@ def _write_sheet(output: Output, session: Review, items: list[Item], path: Path)
 
 
 async def _serve(output: Output, session: Review, items: list[Item], port: int) -> None:
-    from assay.review.server import serving
+    from assay.web.review_server import serving
 
     async with serving(session, items, port) as url:
         lines = [f"{session.by} labels {_what(items)} at", f"  {url}", "Each label is saved at once. Ctrl-C stops."]

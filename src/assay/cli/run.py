@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from assay.cli.output import Output, eval_argument, with_output
-from assay.launch.collector import quick_imports
-from assay.launch.connection import connect
+from assay.server.connection import connect
+from assay.server.gc_tuning import quick_imports
 
 if TYPE_CHECKING:
-    from assay.runs.catalog import StoredRun
+    from assay.results.record.stored import StoredRun
     from assay.runs.request import RunRequest
 
 _FILE = click.Path(dir_okay=False, writable=True, path_type=Path)
@@ -49,15 +49,19 @@ def run(
             raise click.UsageError(f"{path} is the eval, and would be overwritten. Give the report another name.")
         _clear(path)
     stored = run_through_flow(output, eval_path, options)
-    from assay.report.terminal import summary_lines
+    from assay.report.summary import summary_document
 
-    if junit or markdown:
-        from assay.report.ci_files import write_ci_files
+    if junit:
+        from assay.report.junit import junit_xml
 
-        write_ci_files(stored, junit, markdown)
+        junit.write_bytes(junit_xml(stored))
+    if markdown:
+        from assay.report.markdown import markdown_summary
+
+        markdown.write_text(markdown_summary(stored.summary), encoding="utf-8")
     summary = stored.summary
     resume = resume_command(output, eval_path, summary.run_id)
-    output.result(summary, summary_lines(summary, resume=resume, store=output.store.option))
+    output.result(summary, summary_document(summary, resume=resume, store=output.store.option))
     return summary.exit_code
 
 
@@ -72,21 +76,21 @@ def run_through_flow(
         with quick_imports():
             from assay.api import execute
             from assay.cli.progress import showing_progress
-            from assay.runs.preparation import prepare
+            from assay.runs.run import LiveRun
 
-            prepared = prepare(_request(output, eval_path, options))
+            live = LiveRun.prepared_from(_request(output, eval_path, options))
             import assay.flows.evaluate  # noqa: F401
 
             flow = load_flow() if load_flow else None
-        output.store = prepared.store
-        for notice in prepared.notices:
+        output.store = live.spec.store
+        for notice in live.prepared.notices:
             output.say(notice)
         try:
-            with showing_progress(prepared):
-                return execute(connection, prepared, flow)
+            with showing_progress(live):
+                return execute(connection, live, flow)
         except BaseException as error:
-            if prepared.is_started and getattr(error, "exit_code", None) != 2:
-                error.add_note(f"Go on with: {resume_command(output, eval_path, prepared.plan.run_id)}")
+            if live.is_started and getattr(error, "exit_code", None) != 2:
+                error.add_note(f"Go on with: {resume_command(output, eval_path, live.spec.plan.run_id)}")
             raise
 
 
@@ -119,8 +123,8 @@ def _clear(path: Path) -> None:
 
 
 def _dry_run(output: Output, request: "RunRequest") -> int:
-    from assay.metrics.names import dollars
-    from assay.report.lines import counted, table
+    from assay.core.formatting import counted, dollars
+    from assay.report.document import table
     from assay.runs.estimate import estimate
     from assay.runs.preparation import prepare
 

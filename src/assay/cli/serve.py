@@ -10,14 +10,14 @@ import click
 
 from assay.cli.monitor import pass_options
 from assay.cli.output import Output, with_output
-from assay.errors import InputError
-from assay.launch.connection import connect
-from assay.launch.home import configured_api
-from assay.launch.keeper import end_runs, keeping, stop_serving
-from assay.launch.local_server import LocalServer, ensure_local
+from assay.core.errors import InputError
+from assay.server.connection import connect
+from assay.server.home import configured_api
+from assay.server.serve_process import as_serve_process, end_runs, stop_serving
+from assay.server.servers import LocalServer, ensure_local
 
 if TYPE_CHECKING:
-    from assay.launch.deployments import Scheduled
+    from assay.server.deployments import Scheduled
 
 
 @click.command()
@@ -35,7 +35,7 @@ def serve(output: Output, eval_paths: tuple[str, ...], stop: bool, **options: An
     if "PREFECT_LOGGING_LEVEL" not in os.environ:
         os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
     evals = _ready_to_run(output, eval_paths, options)
-    with suppress(KeyboardInterrupt), keeping():
+    with suppress(KeyboardInterrupt), as_serve_process():
         while True:
             _serve_while_server_lives(output, evals)
             end_runs()
@@ -44,22 +44,23 @@ def serve(output: Output, eval_paths: tuple[str, ...], stop: bool, **options: An
 
 
 def _ready_to_run(output: Output, eval_paths: tuple[str, ...], options: dict[str, Any]) -> "list[Scheduled]":
-    from assay.launch.deployments import Scheduled, require_distinct
-    from assay.monitoring.settings import check_monitoring
+    from assay.production.monitoring.schedule import check_monitoring
     from assay.runs.preparation import prepare
     from assay.runs.request import checked_request
+    from assay.server.deployments import Scheduled, require_distinct
 
     evals = []
     for path in dict.fromkeys(map(os.path.abspath, eval_paths)):
-        run = prepare(checked_request(eval=path, store=output.store_uri, **options), dry=True)
+        request = checked_request(eval=path, store=output.store.uri, **options)
+        run = prepare(request, dry=True).spec
         check_monitoring(run.file)
-        evals.append(Scheduled(run.file, run.request))
+        evals.append(Scheduled(run.file, request))
     require_distinct(evals)
     return evals
 
 
 def _serve_while_server_lives(output: Output, evals: "list[Scheduled]") -> None:
-    from assay.launch.serving import keep_schedules
+    from assay.server.deployments import keep_schedules
 
     server = None if configured_api() else ensure_local(idle_minutes=None)
     with connect() as connection:
@@ -70,8 +71,8 @@ def _serve_while_server_lives(output: Output, evals: "list[Scheduled]") -> None:
 
 
 def _announce(output: Output, evals: "list[Scheduled]", server: LocalServer | None) -> None:
-    from assay.launch.home import prefect_home
-    from assay.launch.local_server import state_file
+    from assay.server.home import prefect_home
+    from assay.server.servers import state_file
 
     ui = server.url.removesuffix("/api") if server else None
     # A log file is no place for a password.
@@ -86,7 +87,7 @@ def _schedules(evals: "list[Scheduled]") -> tuple[list[dict[str, Any]], list[str
     from datetime import UTC, datetime
     from zoneinfo import ZoneInfo
 
-    from assay.monitoring.schedule import due_times
+    from assay.production.monitoring.schedule import due_times
 
     schedules, lines = [], []
     for one in evals:
@@ -115,10 +116,10 @@ def deploy(output: Output, eval_paths: tuple[str, ...], pool: str, workdir: str 
         raise InputError("Set PREFECT_API_URL to your team's Prefect server. On one machine, `assay serve` will do.")
     if not (output.store_uri or os.environ.get("ASSAY_STORE")):
         raise InputError("Name a store that the workers can reach and that lasts, as in --store s3://bucket/prefix.")
-    from assay.config.loading import load_eval
-    from assay.launch.deployments import Scheduled, deploy_to_pool, require_distinct
-    from assay.monitoring.settings import check_schedule
+    from assay.evals.loading import load_eval
+    from assay.production.monitoring.schedule import check_schedule
     from assay.runs.request import checked_request
+    from assay.server.deployments import Scheduled, deploy_to_pool, require_distinct
     from assay.store.objects import Objects
 
     # The workers may reach a store that this machine can't.

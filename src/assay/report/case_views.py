@@ -6,11 +6,11 @@ from typing import Any
 import orjson
 import polars as pl
 
-from assay.answers import message_text
-from assay.files.cells import as_text
-from assay.report.fitting import fitted
-from assay.report.outcomes import case_outcomes, rows_of, worst_first
-from assay.runs.catalog import StoredRun
+from assay.core.files.cells import as_text
+from assay.core.transcript import read_message
+from assay.report.outcomes import case_outcomes, worst_first
+from assay.results.record.reader import Reader
+from assay.results.record.stored import StoredRun
 from assay.store.tables import ANSWERS, CASES, SCORES
 
 MOST_CELLS, MOST_ANSWERS, MOST_SCORES = 100_000, 6_000, 40_000
@@ -24,14 +24,17 @@ _ANSWER_FACTS = ("trial", "status", "outcome", "served_model", "cost", "latency"
 _ANSWER_TEXTS = ("output", "thinking", "error", *_STRUCTURES)
 _SCORE_FACTS = ("scorer", "role", "status", "value")
 
+MOST_ITEMS = 40
+SHORTEST_CUT = 160
 
-def case_views(run: StoredRun, *, reveal: bool) -> dict[str, Any]:
+
+def case_views(run: StoredRun, reader: Reader) -> dict[str, Any]:
     """Columns, worst case first. `details` belongs to the first cases."""
     outcomes = [case_outcomes(run, system) for system in run.summary.systems]
     together = pl.concat(outcomes).group_by("case_id").agg(pl.col(_COUNTS).sum(), pl.col(_FLAGS).any())
     ranked = worst_first(together)
     listed = ranked.head(MOST_CELLS // len(outcomes)).select("case_id")
-    is_shown = pl.lit(reveal) | (pl.col("split") == "dev")
+    is_shown = reader.is_shown(run)
     kind = pl.when(pl.col("kind") != "typical").then("kind:" + pl.col("kind"))
     holdout = pl.when(pl.col("split") == "holdout").then(pl.lit("holdout"))
     cases = listed.join(run.cases, on="case_id", how="left", maintain_order="left").select(
@@ -44,7 +47,7 @@ def case_views(run: StoredRun, *, reveal: bool) -> dict[str, Any]:
         "ids": cases["case_id"].to_list(),
         "labels": cases["labels"].to_list(),
         "systems": [_columns(listed, rows) for rows in outcomes],
-        "details": _details(run, cases["case_id"], reveal),
+        "details": _details(run, cases["case_id"], reader),
     }
 
 
@@ -53,7 +56,7 @@ def _columns(listed: pl.DataFrame, outcomes: pl.DataFrame) -> dict[str, list[int
     return rows.cast(pl.Int64).fill_null(0).to_dict(as_series=False)
 
 
-def _details(run: StoredRun, ranked: pl.Series, reveal: bool) -> list[dict[str, Any]]:
+def _details(run: StoredRun, ranked: pl.Series, reader: Reader) -> list[dict[str, Any]]:
     per_case = sum(system.trials for system in run.summary.systems.values())
     most_answers = min(MOST_ANSWERS, MOST_SCORES // max(1, len(run.plan.scorers)))
     ids = ranked.head(max(1, most_answers // per_case)).to_list()
@@ -61,12 +64,12 @@ def _details(run: StoredRun, ranked: pl.Series, reveal: bool) -> list[dict[str, 
     rooms = {case_id: WIDE_ROOM if rank * per_case < WORST_ANSWERS else share for rank, case_id in enumerate(ids)}
     details: dict[str, dict[str, Any]] = {case_id: {"answers": []} for case_id in ids}
     case_files = run.store.files(CASES, run.plan.set.version)
-    for rows in rows_of(run, CASES, case_files, ids, ["record"], reveal=reveal):
+    for rows in reader.rows(run, CASES, case_files, ids, ["record"]):
         for case_id, _, record in rows.iter_rows():
             fields, is_cut = fitted(_case_fields(orjson.loads(record)) if record else [], rooms[case_id])
             details[case_id] |= {"fields": fields, "hidden": record is None, "cut": is_cut}
     for index, system in enumerate(run.summary.systems):
-        for case_id, answer in _answers(run, system, rooms, reveal):
+        for case_id, answer in _answers(run, system, rooms, reader):
             details[case_id]["answers"].append(answer | {"system": index})
     kept, size = [], 0
     for detail in details.values():
@@ -95,18 +98,23 @@ def _readable(value: Any) -> str:
 
 
 def _said(message: dict[str, Any]) -> str:
-    return " ".join(filter(None, [message_text(message), as_text(message.get("tool_calls") or None)]))
+    said = read_message(message)
+    return " ".join(
+        filter(None, [said.text, *(f"{call['name']}({as_text(call['arguments'])})" for call in said.tool_calls)])
+    )
 
 
-def _answers(run: StoredRun, system: str, rooms: dict[str, int], reveal: bool) -> Iterator[tuple[str, dict[str, Any]]]:
+def _answers(
+    run: StoredRun, system: str, rooms: dict[str, int], reader: Reader
+) -> Iterator[tuple[str, dict[str, Any]]]:
     scores: dict[tuple[str, int], list[dict[str, Any]]] = {}
     columns = ["trial", *_SCORE_FACTS, "reason", "details"]
-    for rows in rows_of(run, SCORES, run.files(SCORES, system), list(rooms), columns, reveal=reveal):
+    for rows in reader.rows(run, SCORES, run.files(SCORES, system), list(rooms), columns):
         for row in rows.iter_rows(named=True):
             view = _view(row, _SCORE_FACTS, _score_texts(row), rooms[row["case_id"]] // 2)
             scores.setdefault((row["case_id"], row["trial"]), []).append(view)
     columns = [*_ANSWER_FACTS, *_ANSWER_TEXTS]
-    for rows in rows_of(run, ANSWERS, run.files(ANSWERS, system), list(rooms), columns, reveal=reveal):
+    for rows in reader.rows(run, ANSWERS, run.files(ANSWERS, system), list(rooms), columns):
         for row in rows.iter_rows(named=True, buffer_size=16):
             view = _view(row, _ANSWER_FACTS, _answer_texts(row), rooms[row["case_id"]])
             yield row["case_id"], view | {"scores": scores.get((row["case_id"], row["trial"]), [])}
@@ -151,3 +159,36 @@ def _checked(item: dict[str, Any]) -> dict[str, Any]:
         "text": " · ".join(f"{name}: {text}" if index else text for index, (name, text) in enumerate(said)),
         "reason": as_text(item.get("reason")),
     }
+
+
+def fitted(value: Any, room: int) -> tuple[Any, bool]:
+    """The value with about `room` characters of text, and whether any was cut. Short texts stay whole."""
+    lengths = sorted(_lengths(value))
+    longest = room
+    for index, length in enumerate(lengths):
+        longest = room // (len(lengths) - index)
+        if length > longest:
+            break
+        room -= length
+    cut = _cut(value, max(longest, SHORTEST_CUT))
+    return cut, cut != value
+
+
+def _lengths(value: Any) -> Iterator[int]:
+    if isinstance(value, str):
+        yield len(value)
+    elif isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value[:MOST_ITEMS]:
+            yield from _lengths(item)
+
+
+def _cut(value: Any, longest: int) -> Any:
+    if isinstance(value, dict):
+        return {key: _cut(item, longest) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_cut(item, longest) for item in value[:MOST_ITEMS]]
+    if isinstance(value, str) and len(value) > longest:
+        # The end stays, since that is where an answer gives its result.
+        end = longest // 3
+        return f"{value[: longest - end]}\n[… {len(value) - longest:,} characters left out …]\n{value[-end:]}"
+    return value

@@ -1,8 +1,8 @@
 """A run's verdict for a reader who knows neither its metrics nor statistics."""
 
-from assay.metrics.names import ALL, HOLDOUT, LATENCIES, OVER_REPEATS, percent
-from assay.report.lines import counted
-from assay.runs.summary import Ruling, Summary, SystemSummary
+from assay.core.formatting import counted, percent
+from assay.core.metrics import ALL, HOLDOUT, LATENCIES, OVER_REPEATS
+from assay.results.record.summary import Ruling, Summary, SystemSummary
 
 VERDICT_WORDS = {"pass": "Passed", "fail": "Failed", "incomplete": "No verdict", "ungated": "Measured only"}
 MOST_NAMED = 3

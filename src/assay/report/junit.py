@@ -4,12 +4,13 @@ import re
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
 
-from assay.metrics.names import ALL
-from assay.report.lines import counted, inert
+from assay.core.formatting import counted
+from assay.core.metrics import ALL
+from assay.report.document import inert
 from assay.report.outcomes import case_outcomes, reasons, worst_first
 from assay.report.wording import cautions, facts, finding_text
-from assay.runs.catalog import StoredRun
-from assay.runs.summary import Summary
+from assay.results.record.stored import StoredRun
+from assay.results.record.summary import Summary
 
 MOST_CASES, MOST_REASONS = 2000, 5
 _ELEMENTS = {"fail": "failure", "incomplete": "error", "untested": "skipped"}

@@ -1,17 +1,14 @@
 """How each case fared in a run, worst first, and why. Outputs that can't hold every case choose from these."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import polars as pl
 
-from assay.cases.holdout import HIDDEN
-from assay.runs.catalog import StoredRun
-from assay.store.schema import TEXT, Table
-from assay.store.store import Files
+from assay.results.record.reader import HIDDEN, Reader
+from assay.results.record.stored import StoredRun
 from assay.store.tables import ANSWERS, SCORES
 
 REASON_LENGTH = 400
-_ROWS_AT_ONCE = 20_000
 
 
 def case_outcomes(run: StoredRun, system: str) -> pl.DataFrame:
@@ -40,28 +37,15 @@ def worst_first(outcomes: pl.DataFrame) -> pl.DataFrame:
     return outcomes.sort("crossed", "broke", share, missing, "fixed", "case_id", descending=[True] * 5 + [False])
 
 
-def rows_of(
-    run: StoredRun, table: Table, files: Files, case_ids: Sequence[str], columns: Sequence[str], *, reveal: bool = False
-) -> Iterator[pl.DataFrame]:
-    """Those cases' rows, a piece at a time. Without `reveal`, the text of holdout cases is null."""
-    wanted = pl.col("case_id").is_in(pl.Series(case_ids, dtype=pl.String).implode())
-    is_shown = pl.lit(reveal) | (pl.col("split") == "dev")
-    texts = [pl.when(is_shown).then(name).alias(name) for name in columns if table.columns[name] == TEXT]
-    for group in run.store.row_groups(files, ["case_id", "split", *columns]):
-        for piece in group.to_batches(_ROWS_AT_ONCE):
-            if (rows := pl.DataFrame(piece).filter(wanted)).height:
-                yield rows.with_columns(texts)
-
-
 def reasons(run: StoredRun, system: str, case_ids: Sequence[str]) -> dict[str, list[str]]:
     """By case, the different reasons why its answers failed or are missing."""
     found: dict[str, dict[str, None]] = {}
-    status = pl.col("status")
-    for rows in rows_of(run, ANSWERS, run.files(ANSWERS, system), case_ids, ["status", "error"]):
+    status, reader = pl.col("status"), Reader(run.store)
+    for rows in reader.rows(run, ANSWERS, run.files(ANSWERS, system), case_ids, ["status", "error"]):
         for case_id, split, state, error in rows.filter(status != "ok").iter_rows():
             why = "the answer was cut off" if state == "truncated" else error if split == "dev" else HIDDEN
             found.setdefault(case_id, {})[(why or "no answer")[:REASON_LENGTH]] = None
-    for rows in rows_of(run, SCORES, run.files(SCORES, system), case_ids, ["scorer", "role", "status", "reason"]):
+    for rows in reader.rows(run, SCORES, run.files(SCORES, system), case_ids, ["scorer", "role", "status", "reason"]):
         unmet = rows.filter(status.is_in(["fail", "error"]), pl.col("role") != "measure")
         for case_id, split, scorer, _, state, reason in unmet.iter_rows():
             why = (reason or state) if split == "dev" else HIDDEN

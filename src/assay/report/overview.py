@@ -2,12 +2,11 @@
 
 from typing import Any
 
-from assay.compare.comparison import Comparison
-from assay.metrics.figure import Figure
-from assay.metrics.names import ALL, HOLDOUT, OVER_REPEATS, is_rate, written
+from assay.core.metrics import BUILT_IN, HOLDOUT, OVER_REPEATS, RATE, Figure, Metric
+from assay.report.summary import metric_row
 from assay.report.wording import movement, points, sensitivity, telling_metrics
-from assay.runs.plan import Plan
-from assay.runs.summary import SystemSummary
+from assay.results.record.plan import Plan
+from assay.results.record.summary import Comparison, SystemSummary
 
 MOST_SLICES, MOST_IDS = 40, 24
 _MEANINGS = {
@@ -28,8 +27,8 @@ def system_view(name: str, system: SystemSummary, plan: Plan) -> dict[str, Any]:
         "name": name,
         **system.model_dump(include={"verdict", "rulings", "causes", "served_models", "answers", "scored", "trials"}),
         "rate": _metric("pass_rate", system, plan),
-        "cost": _figure("cost_per_case", system.metrics["cost_per_case"]),
-        "latency": _figure("latency_p50", system.metrics["latency_p50"]),
+        "cost": _figure(BUILT_IN["cost_per_case"], system.metrics["cost_per_case"]),
+        "latency": _figure(BUILT_IN["latency_p50"], system.metrics["latency_p50"]),
         "metrics": [_metric(metric, system, plan) for metric in dict.fromkeys([*shown, *system.corrected])],
         "further": [
             _metric(metric, system, plan)
@@ -37,7 +36,7 @@ def system_view(name: str, system: SystemSummary, plan: Plan) -> dict[str, Any]:
             if metric not in shown and figure.value is not None and not OVER_REPEATS.fullmatch(metric)
         ],
         "repeats": [
-            {"k": k, "every": _figure(metric, figure), "some": _figure(metric, system.metrics[f"pass@{k}"])}
+            {"k": k, "every": _figure(RATE, figure), "some": _figure(RATE, system.metrics[f"pass@{k}"])}
             for metric, figure in system.metrics.items()
             if metric.startswith("pass^") and (k := metric.removeprefix("pass^"))
         ],
@@ -46,22 +45,22 @@ def system_view(name: str, system: SystemSummary, plan: Plan) -> dict[str, Any]:
     }
 
 
-def _figure(metric: str, figure: Figure) -> dict[str, Any]:
-    return vars(figure) | {"text": figure.written(metric), "short": written(metric, figure.value)}
+def _figure(metric: Metric, figure: Figure) -> dict[str, Any]:
+    return vars(figure) | {"text": figure.format(metric), "short": metric.format(figure.value)}
 
 
-def _metric(metric: str, system: SystemSummary, plan: Plan) -> dict[str, Any]:
-    before, corrected = system.baseline.get(metric), system.corrected.get(metric)
-    gate = (plan.config.get("gate") or {}).get(metric) or {}
-    return _figure(metric, system.metrics[metric]) | {
-        "name": metric,
-        "meaning": _MEANINGS.get(metric) or _question(metric, plan),
-        "is_rate": is_rate(metric),
-        "before": before,
-        "before_text": "" if before is None else written(metric, before),
-        "corrected": corrected and _figure(metric, corrected),
+def _metric(name: str, system: SystemSummary, plan: Plan) -> dict[str, Any]:
+    row = metric_row(system, name)
+    gate = (plan.config.get("gate") or {}).get(name) or {}
+    return _figure(row.metric, row.figure) | {
+        "name": name,
+        "meaning": _MEANINGS.get(name) or _question(name, plan),
+        "is_rate": row.metric.is_rate,
+        "before": row.before,
+        "before_text": "" if row.before is None else row.metric.format(row.before),
+        "corrected": row.corrected and _figure(row.metric, row.corrected),
         "limit": next((gate[rule] for rule in ("min", "max") if isinstance(gate.get(rule), int | float)), None),
-        "rulings": [r.model_dump() for r in system.rulings if (r.metric, r.slice) == (metric, ALL) and r.needs],
+        "rulings": [ruling.model_dump() for ruling in row.rulings],
     }
 
 
@@ -81,7 +80,7 @@ def _slices(system: SystemSummary) -> dict[str, Any]:
     order = sorted(rates, key=lambda name: (name != HOLDOUT, rates[name].value or 0))
     befores = {name: difference.before for name, difference in moved.items()}
     slices = [
-        _figure("pass_rate", rates[name]) | {"name": label, "before": befores.get(label)}
+        _figure(RATE, rates[name]) | {"name": label, "before": befores.get(label)}
         for name in order[:MOST_SLICES]
         if (label := name.removeprefix("tag:").removeprefix("split:"))
     ]
@@ -91,17 +90,27 @@ def _slices(system: SystemSummary) -> dict[str, Any]:
 def _comparison(comparison: Comparison) -> dict[str, Any]:
     a, b = comparison.a, comparison.b
     rates = [
-        [name, written(name, d.before), written(name, d.after), f"{points(d.delta)} points"]
+        [
+            name,
+            comparison.declared[name].format(d.before),
+            comparison.declared[name].format(d.after),
+            f"{points(d.delta)} points",
+        ]
         for name, d in comparison.metrics.items()
-        if is_rate(name) and name != "pass_rate" and d.delta
+        if comparison.declared[name].is_rate and name != "pass_rate" and d.delta
     ]
     amounts = [
-        [name, written(name, before), written(name, after), f"{after / before:.2f}×"]
+        [
+            name,
+            comparison.declared[name].format(before),
+            comparison.declared[name].format(after),
+            f"{after / before:.2f}×",
+        ]
         for name in ("cost_per_case", "latency_p50")
         if (before := getattr(a, name)) and (after := getattr(b, name))
     ]
     change = f"{points(comparison.delta)} points ({points(comparison.low)} to {points(comparison.high)})"
-    overall = ["pass_rate", written("pass_rate", comparison.before), written("pass_rate", comparison.after), change]
+    overall = ["pass_rate", RATE.format(comparison.before), RATE.format(comparison.after), change]
     notes = [movement(comparison), *([sensitivity(comparison)] if comparison.verdict == "inconclusive" else [])]
     return {
         "verdict": comparison.verdict,

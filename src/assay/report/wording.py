@@ -1,11 +1,10 @@
 """Phrases that every output of a run shares."""
 
-from assay.compare.comparison import Comparison
-from assay.compare.paired import SIGNIFICANCE
-from assay.errors import listed
-from assay.metrics.names import ALL, OVER_REPEATS, dollars, percent, seconds
-from assay.report.lines import counted
-from assay.runs.summary import Finding, Summary, SystemSummary
+from assay.core.errors import listed
+from assay.core.formatting import counted, dollars, percent, seconds
+from assay.core.metrics import ALL, OVER_REPEATS
+from assay.results.compare.paired import SIGNIFICANCE
+from assay.results.record.summary import Comparison, Finding, Summary, SystemSummary
 
 UNCALIBRATED = "uncalibrated: the judge has not been measured against people, so judged figures may be wrong"
 

@@ -4,14 +4,17 @@ from collections.abc import Iterator
 
 import orjson
 
-from assay.answers import Answer
-from assay.calls.model import CHARACTERS_PER_TOKEN, ModelConfig
-from assay.judge.criterion import Question
-from assay.judge.prompt import judge_messages, material_of
-from assay.runs.plan import Record
-from assay.runs.run import Run
-from assay.runs.shard_work import count_answered
-from assay.systems.model import ModelSystem
+from assay.core.answers import Answer
+from assay.core.models import Record
+from assay.evals.calls.model import CHARACTERS_PER_TOKEN, ModelConfig
+from assay.evals.judge.criterion import Question
+from assay.evals.judge.prompt import judge_messages, material_of
+from assay.evals.systems.model import ModelSystem
+from assay.results.record.rows import IS_FINAL
+from assay.results.run_spec import RunSpec
+from assay.runs.preparation import Prepared
+from assay.runs.shards import count_answered
+from assay.store.tables import ANSWERS
 
 SAMPLE = 200
 # Tokens per character differ this much between languages and models.
@@ -40,8 +43,9 @@ class Estimate(Record):
     judge: Calls | None
 
 
-def estimate(run: Run) -> Estimate:
-    systems, judge = list(_systems(run)), _judge(run)
+def estimate(prepared: Prepared) -> Estimate:
+    run = prepared.spec
+    systems, judge = list(_systems(prepared)), _judge(run)
     parts = [part for part in [*systems, judge] if part and part.calls]
     is_priced = all(part.low is not None for part in parts)
     return Estimate(
@@ -55,11 +59,18 @@ def estimate(run: Run) -> Estimate:
     )
 
 
-def _systems(run: Run) -> Iterator[Calls]:
+def _kept(prepared: Prepared, system: str) -> int:
+    if prepared.source:
+        return prepared.source.read(ANSWERS, ["case_id"], system, IS_FINAL).height
+    return count_answered(prepared.spec, system) if prepared.spec.plan.is_resumed else 0
+
+
+def _systems(prepared: Prepared) -> Iterator[Calls]:
+    run = prepared.spec
     sample = run.cases[:: max(1, len(run.cases) // SAMPLE)]
     for name, planned in run.plan.systems.items():
         system = run.live_systems.get(name)
-        calls = len(run.cases) * planned.trials - count_answered(run, name) if system else 0
+        calls = len(run.cases) * planned.trials - _kept(prepared, name) if system else 0
         if isinstance(system, ModelSystem):
             turns = sum(1 + len(case.turns) for case in sample) / len(sample)
             prompt = sum(len(orjson.dumps(system.messages(case))) for case in sample) / len(sample)
@@ -69,7 +80,7 @@ def _systems(run: Run) -> Iterator[Calls]:
             yield Calls(name=name, calls=calls, low=None if system else 0, high=None if system else 0)
 
 
-def _judge(run: Run) -> Calls | None:
+def _judge(run: RunSpec) -> Calls | None:
     judge = run.eval.judge
     judged = [case for case in run.cases if any(criterion.applies(case) for criterion in run.criteria.values())]
     if not (judge and judge.model and judged):

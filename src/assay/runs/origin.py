@@ -4,12 +4,12 @@ import re
 import subprocess
 from pathlib import Path
 
-from assay.cases.sets import CaseSet
-from assay.config.loading import EvalFile
-from assay.errors import InputError
-from assay.hashing import digest
-from assay.runs.catalog import list_runs, read_runs
-from assay.runs.plan import Plan
+from assay.core.errors import InputError
+from assay.core.hashing import digest
+from assay.evals.cases.sets import CaseSet
+from assay.evals.loading import EvalFile
+from assay.results.record.plan import Plan
+from assay.results.record.stored import list_runs, read_runs
 from assay.store.store import Store
 from assay.store.tables import CASES
 

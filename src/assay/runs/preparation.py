@@ -1,26 +1,30 @@
 """From a request to a run that is ready to start. All that can be refused is refused here, before anything is spent."""
 
 import random
+from collections.abc import Sequence
 from contextlib import ExitStack
 from datetime import UTC, datetime
+from pathlib import Path
 
 import orjson
 
-from assay.cases.admission import admit, read_eval_set
-from assay.cases.sets import CaseSet
-from assay.compare.pinning import baseline_for
-from assay.config.loading import EvalFile, EvalSource, load_eval
-from assay.errors import InputError, suggest
-from assay.hashing import new_id
-from assay.masking import mask
-from assay.runs.binding import bind_scorers, bind_system
-from assay.runs.catalog import find_run
-from assay.runs.opened_files import opened_by
+from assay.core.errors import AssayError, InputError, suggest
+from assay.core.hashing import new_id
+from assay.core.masking import mask, unmask
+from assay.evals.admission import admit, read_eval_set
+from assay.evals.cases.sets import CaseSet
+from assay.evals.cases.versions import load_version
+from assay.evals.fingerprints import SystemPlan, bind_scorers, bind_system, system_part
+from assay.evals.loading import EvalFile, EvalSource, load_eval
+from assay.evals.scorer import metrics_of
+from assay.evals.sources import Sources
+from assay.results.compare.pinning import baseline_for
+from assay.results.record.plan import Plan, SetFacts
+from assay.results.record.stored import StoredRun, find_run, plan_key
+from assay.results.run_spec import RunSpec, select_cases
 from assay.runs.origin import git_commit, git_origin, require_own_name
-from assay.runs.plan import Plan, SetFacts, SystemPlan, system_part
 from assay.runs.request import RunRequest
-from assay.runs.reuse import find_resumable, require_same_inputs, require_unchanged
-from assay.runs.run import Run, select_cases
+from assay.runs.resuming import find_resumable, opened_by, require_same_inputs, require_unchanged
 from assay.runs.validation import validate
 from assay.store.store import Store
 
@@ -29,7 +33,16 @@ SMALLEST_SHARD, LARGEST_SHARD = 100, 1000
 MOST_OPEN_ANSWERS = 10_000
 
 
-def prepare(request: RunRequest, source: EvalSource | None = None, *, dry: bool = False) -> Run:
+class Prepared:
+    """A run that is ready to start. `source` is the published run whose answers it starts from."""
+
+    def __init__(
+        self, spec: RunSpec, source: StoredRun | None = None, notices: Sequence[str] = (), *, is_finished: bool = False
+    ) -> None:
+        self.spec, self.source, self.notices, self.is_finished = spec, source, notices, is_finished
+
+
+def prepare(request: RunRequest, source: EvalSource | None = None, *, dry: bool = False) -> Prepared:
     """`source` is an eval that exists only in memory. A dry run leaves the store and the baseline as they are."""
     if request.resume and request.rescore:
         raise InputError("--resume and --rescore can't be combined. An interrupted rescore goes on with --resume.")
@@ -42,9 +55,8 @@ def prepare(request: RunRequest, source: EvalSource | None = None, *, dry: bool 
     return run
 
 
-def _prepare(request: RunRequest, file: EvalFile, *, dry: bool) -> Run:
+def _prepare(request: RunRequest, file: EvalFile, *, dry: bool) -> Prepared:
     store = Store(request.store)
-    request = request.model_copy(update={"store": store.uri})
     case_set = read_eval_set(file)
     notices = []
     resumed = find_resumable(store, file.eval.name, request.resume) if request.resume else None
@@ -60,18 +72,37 @@ def _prepare(request: RunRequest, file: EvalFile, *, dry: bool) -> Run:
     if resumed:
         require_unchanged(resumed.plan, plan)
         plan, run_source = resumed.continued(plan), resumed.source
-    run = Run(request, store, file, case_set, plan)
-    run.source, run.is_published = run_source, bool(resumed and resumed.is_finished)
+    run = RunSpec(plan, store, file, case_set)
     if rescored:
         require_same_inputs(rescored, run.cases)
     require_own_name(store, file, case_set, plan)
-    validate(run)
-    run.baseline, save_amendment = baseline_for(store, file, case_set, plan, request.amend)
+    validate(run, request)
+    baseline, save_amendment = baseline_for(store, file, case_set, plan, request.amend)
+    number = 0 if dry else admit(store, file, case_set).number
     if not dry:
-        plan.set.number = admit(store, file, case_set).number
         save_amendment()
-    run.notices = notices + case_set.notices
-    return run
+    settled = {
+        "set": plan.set.model_copy(update={"number": number}),
+        "baseline": baseline and plan.baseline and baseline.run_id,
+    }
+    run = RunSpec(plan.model_copy(update=settled | {"is_resumed": bool(resumed)}), store, file, case_set, baseline)
+    return Prepared(run, run_source, notices + case_set.notices, is_finished=bool(resumed and resumed.is_finished))
+
+
+def prepare_in_worker(store: Store, run_id: str, code_folder: str | None = None) -> Prepared:
+    """The run as its plan describes it, with nothing from the caller's memory and no template from its disk."""
+    plan = Plan.model_validate_json(store.objects.read(plan_key(run_id)) or b"")
+    texts = {name: unmask(text) for name, text in plan.texts.items()}
+    config = orjson.loads(unmask(orjson.dumps(plan.config).decode()))
+    file = load_eval(config, Sources(Path(code_folder or plan.folder), texts))
+    run = RunSpec(plan, store, file, load_version(store, plan.set.version))
+    # Fingerprints that hold addresses may differ here, but the code must be the caller's.
+    for name in run.live_systems:
+        files, planned = bind_system(file, name, run.case_set.cases).files, plan.systems[name].files
+        if any(content != planned.get(key, content) for key, content in files.items() if key not in texts):
+            raise AssayError(f"A worker has other code for {name} than this machine. Install the same version there.")
+    bind_scorers(file, run.case_set.cases)
+    return Prepared(run)
 
 
 def _learn_secrets(file: EvalFile, case_set: CaseSet) -> None:
@@ -113,6 +144,7 @@ def _plan(request: RunRequest, file: EvalFile, case_set: CaseSet, earlier: Plan 
         set=SetFacts(version=case_set.version, number=0, cases=len(case_set.cases)),
         systems=systems,
         scorers=scorers,
+        metrics=metrics_of(file.eval.scorers),
         tags=tags,
         holdout=holdout,
         baseline=request.baseline,

@@ -1,5 +1,6 @@
-"""A verdict is sealed in the work folder first, so that publishing can be repeated after a crash."""
+"""A run's figures and verdict are sealed in the work folder first, so that publishing can be repeated."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from datetime import timedelta
 
@@ -7,35 +8,61 @@ import orjson
 import polars as pl
 import pyarrow as pa
 
-from assay.hashing import digest
-from assay.metrics.names import ALL
-from assay.runs.catalog import clear_work, runs_file_name
-from assay.runs.plan import Plan, scorer_part, system_part
-from assay.runs.run import Run
-from assay.runs.summary import Summary
+from assay.calibration.corrected import fill_corrected
+from assay.core.hashing import digest
+from assay.core.metrics import ALL, HOLDOUT, Figure
+from assay.evals.fingerprints import scorer_part, system_part
+from assay.results.findings import find
+from assay.results.record.figures import Figures
+from assay.results.record.plan import Plan
+from assay.results.record.stored import runs_file_name, work_folder
+from assay.results.record.summary import Summary
+from assay.results.run_spec import RunSpec
+from assay.results.summarising import summarise
+from assay.runs.resuming import stored_opened
 from assay.store.schema import Table
-from assay.store.store import Files, Store
+from assay.store.store import Files, Staging, Store
 from assay.store.tables import ANSWERS, CONFIRMATION_ANSWERS, CONFIRMATION_SCORES, METRICS, RUNS, SCORES
 
 PART_BYTES = 24_000_000
 
 
-def _sealed_key(run: Run, table: Table) -> str:
-    return f"{run.folder}/{table.name}.parquet"
+def _staging(run: RunSpec) -> Staging:
+    return Staging(run.store, work_folder(run.plan.run_id), ".parquet")
 
 
-def is_sealed(run: Run) -> bool:
-    return run.store.objects.exists(_sealed_key(run, RUNS))
+def has_sealed_verdict(run: RunSpec) -> bool:
+    return _staging(run).sealed(RUNS) is not None
 
 
-def seal_verdict(run: Run, summary: Summary) -> None:
-    plan = run.plan
-    metrics = [
-        {"run_id": plan.run_id, "system": name, "metric": metric, "slice": slice_name, **vars(figure)}
-        for name, system in summary.systems.items()
-        for slice_name, figures in {ALL: system.metrics, **system.slices}.items()
+def seal_metrics(run: RunSpec) -> int:
+    """Work out every figure from the sealed shards, and give their number."""
+    record = run.record()
+    rows = [
+        {"run_id": run.plan.run_id, "system": name, "metric": metric, "slice": slice_name, **vars(figure)}
+        for name in run.plan.systems
+        for slice_name, figures in _with_all(record.figures(name, run.scorers)).items()
         for metric, figure in figures.items()
     ]
+    _staging(run).seal(METRICS, rows)
+    return len(rows)
+
+
+def _with_all(figures: Figures) -> Figures:
+    """A run of holdout cases alone has no others to give its overall figures."""
+    return {ALL: figures.get(ALL) or figures[HOLDOUT]} | figures
+
+
+def seal_verdict(run: RunSpec) -> Summary:
+    """Hold the sealed figures to the gate."""
+    run = run.with_plan(opened=stored_opened(run.store, run.plan))
+    plan, record = run.plan, run.record()
+    figures: dict[str, Figures] = {name: defaultdict(dict) for name in plan.systems}
+    for metric in pl.read_parquet(_staging(run).sealed(METRICS) or b"").iter_rows(named=True):
+        figures[metric["system"]][metric["slice"]][metric["metric"]] = Figure(**metric)
+    summary = summarise(run, record, {name: dict(own) for name, own in figures.items()})
+    fill_corrected(record, summary)
+    summary.findings = find(run, record, summary)
     row = {
         **{name: getattr(plan, name) for name in ("run_id", "eval", "started_at", "trigger", "git_commit", "holdout")},
         **{name: getattr(summary, name) for name in ("verdict", "reason", "uncalibrated", "reused_from", "spent")},
@@ -48,27 +75,21 @@ def seal_verdict(run: Run, summary: Summary) -> None:
         "plan": plan.model_dump_json(),
         "summary": summary.model_dump_json(),
     }
-    run.store.objects.write(_sealed_key(run, METRICS), METRICS.parquet(metrics))
-    run.store.objects.write(_sealed_key(run, RUNS), RUNS.parquet([row]))
+    _staging(run).seal(RUNS, [row])
+    return summary
 
 
-def publish(run: Run) -> None:
-    """The `runs` row goes last, so a run that is listed is whole."""
-    store, plan = run.store, run.plan
-    if not run.is_published:
-        record = run.record()
-        # A run that is resumed after its verdict has only the sealed plan to tell what was opened.
-        sealed = pl.read_parquet(store.content(_sealed_key(run, RUNS)), columns=["plan"]).item()
-        whole = _whole_fingerprints(Plan.model_validate_json(sealed))
-        for table in (ANSWERS, SCORES, CONFIRMATION_ANSWERS, CONFIRMATION_SCORES):
-            for system in plan.systems:
-                for number, part in enumerate(_parts(store, table, record.files(table, system), whole)):
-                    store.add_file(table, plan.run_id, f"{plan.file_prefix(system)}{number:04}", part)
-        for table, name in ((METRICS, "metrics"), (RUNS, runs_file_name(plan))):
-            store.add_file(table, plan.run_id, name, store.content(_sealed_key(run, table)))
-        run.is_published = True
-    run.lease.stop_renewing()
-    clear_work(store, plan.run_id)
+def publish(run: RunSpec) -> None:
+    """Add the sealed files to the tables. The `runs` row goes last, so a run that is listed is whole."""
+    store, plan, record = run.store, run.plan, run.record()
+    # Only the sealed plan tells all the files that were opened.
+    sealed = pl.read_parquet(_staging(run).sealed(RUNS) or b"", columns=["plan"]).item()
+    whole = _whole_fingerprints(Plan.model_validate_json(sealed))
+    for table in (ANSWERS, SCORES, CONFIRMATION_ANSWERS, CONFIRMATION_SCORES):
+        for system in plan.systems:
+            for number, part in enumerate(_parts(store, table, record.files(table, system), whole)):
+                store.add_file(table, plan.run_id, f"{plan.file_prefix(system)}{number:04}", part)
+    _staging(run).publish(plan.run_id, [(METRICS, "metrics"), (RUNS, runs_file_name(plan))])
 
 
 def _whole_fingerprints(plan: Plan) -> dict[str, dict[str, str]]:

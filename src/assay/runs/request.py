@@ -1,12 +1,13 @@
 """What a user asks of a run. It is the flow's parameter, which Prefect stores in clear, so it holds no secret."""
 
+from pathlib import PurePath
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic.json_schema import SkipJsonSchema
 
-from assay.errors import InputError
-
-LATEST = "latest"
+from assay.core.errors import InputError
+from assay.results.record.stored import LATEST
 
 
 class RunRequest(BaseModel):
@@ -29,6 +30,13 @@ class RunRequest(BaseModel):
     workers: int = Field(1, ge=1, le=256)
     dask: str | None = Field(None, description="A Dask scheduler's address.")
     trigger: str = "deployment"
+    name: str | None = Field(None, description="What Prefect calls the run. Default: the eval file's name.")
+    # The caller's `LiveRun`, where it has prepared one. It never leaves this process.
+    live: SkipJsonSchema[Any] = Field(None, exclude=True, repr=False)
+
+    @property
+    def label(self) -> str:
+        return self.name or PurePath(self.eval).stem
 
 
 def checked_request(**options: Any) -> RunRequest:

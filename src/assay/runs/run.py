@@ -1,137 +1,92 @@
-"""A run in progress, as one process holds it.
+"""A run's live state in one process: what it holds open and how far it has come. Its results are in the store."""
 
-What goes into or out of a task is a plain class: Prefect would walk through every case in a dataclass or a model.
-"""
+from contextlib import ExitStack
+from functools import cached_property, partial
+from typing import Self
 
-import random
-from dataclasses import dataclass
-from functools import cached_property
-from pathlib import Path
-
-import orjson
-
-from assay.calls.caller import Budget
-from assay.calls.limits import CallLimits
-from assay.cases.case import Case
-from assay.cases.sets import CaseSet
-from assay.cases.versions import load_version
-from assay.compare.baseline import Baseline
-from assay.config.eval import Eval
-from assay.config.loading import EvalFile, load_eval
-from assay.errors import AssayError
-from assay.judge.criterion import Criterion
-from assay.masking import mask, unmask
-from assay.runs.binding import bind_scorers, bind_system
-from assay.runs.catalog import StoredRun, plan_key
-from assay.runs.plan import Plan
-from assay.runs.record import RunRecord, work_folder
+from assay.calibration.judging import Advice, JudgingService
+from assay.calibration.labelled_set import LabelledAnswers
+from assay.core.masking import mask
+from assay.evals.calls.caller import WHOLE, Budget, CallSession, Part
+from assay.evals.calls.limits import CallLimits
+from assay.evals.loading import EvalSource
+from assay.results.record.plan import Plan
+from assay.results.record.stored import plan_key, work_folder
+from assay.results.run_spec import RunSpec
+from assay.runs.preparation import Prepared, prepare
 from assay.runs.request import RunRequest
-from assay.scoring import Scorer
-from assay.sources import Sources
+from assay.runs.shard_runner import Progress, ShardRunner
 from assay.store.lease import Lease
-from assay.store.store import Store
-from assay.systems.base import LiveSystem
 
 
-class Shard:
-    """The unit of work: one system, and some trials of a slice of the cases."""
+class LiveRun:
+    """Leaving its `async with` block closes the connections, ends the worker processes and releases the lease."""
 
-    def __init__(
-        self, system: str, number: int, cases: list[Case], trials: range, *, is_confirmation: bool = False
-    ) -> None:
-        self.system, self.number, self.cases, self.trials = system, number, cases, trials
-        self.is_confirmation = is_confirmation
-        self.size = len(cases) * len(trials)
-
-
-@dataclass
-class Progress:
-    total: int = 0
-    answered: int = 0
-    scored: int = 0
-    errors: int = 0
-    is_calibrating: bool = False
-
-
-class Run:
-    def __init__(self, request: RunRequest, store: Store, file: EvalFile, case_set: CaseSet, plan: Plan) -> None:
-        self.request, self.store, self.file, self.case_set, self.plan = request, store, file, case_set, plan
-        self.folder = work_folder(plan.run_id)
-        self.lease = Lease(store.objects, f"{self.folder}/lease", f"Run {plan.run_id}")
+    def __init__(self, request: RunRequest, prepared: Prepared | None = None, part: Part = WHOLE) -> None:
+        self.request, self._prepared, self._part = request, prepared, part
         self.budget = Budget(request.budget, whole=request.budget or 0)
         self.progress = Progress()
-        self.baseline: Baseline | None = None
-        # The published run whose answers this one starts from.
-        self.source: StoredRun | None = None
-        self.notices: list[str] = []
-        self.is_started = self.has_verdict = self.is_published = self.stopped_early = False
+        self.resources = ExitStack()
+        self.is_started = self.is_published = False
+
+    @classmethod
+    def prepared_from(cls, request: RunRequest, source: EvalSource | None = None) -> Self:
+        """For a caller that validates while Prefect starts. Its `request` then brings it into the flow."""
+        prepared = prepare(request, source)
+        request = request.model_copy(update={"store": prepared.spec.store.uri, "name": prepared.spec.plan.eval})
+        request.live = live = cls(request, prepared)
+        return live
+
+    @classmethod
+    def of(cls, request: RunRequest) -> "LiveRun":
+        """A deployment's flow has nothing but the request, and prepares the run when it first needs it."""
+        return request.live or cls(request)
 
     @property
-    def eval(self) -> Eval:
-        return self.file.eval
+    def prepared(self) -> Prepared:
+        self._prepared = self._prepared or prepare(self.request)
+        return self._prepared
+
+    @property
+    def spec(self) -> RunSpec:
+        return self.prepared.spec
 
     @cached_property
-    def cases(self) -> list[Case]:
-        cases = select_cases(self.case_set, self.plan.tags, self.plan.holdout)
-        if self.plan.seed is not None:
-            random.Random(self.plan.seed).shuffle(cases)
-        return cases
-
-    @cached_property
-    def scorers(self) -> dict[str, Scorer]:
-        return {**self.eval.checks, **self.criteria}
-
-    @cached_property
-    def criteria(self) -> dict[str, Criterion]:
-        return self.eval.criteria_for(self.case_set.cases)
-
-    @cached_property
-    def live_systems(self) -> dict[str, LiveSystem]:
-        """Those that this run asks."""
-        systems = {} if self.plan.is_rescore else {name: self.eval.systems[name] for name in self.plan.systems}
-        return {name: system for name, system in systems.items() if isinstance(system, LiveSystem)}
+    def lease(self) -> Lease:
+        run_id = self.spec.plan.run_id
+        return Lease(self.spec.store.objects, f"{work_folder(run_id)}/lease", f"Run {run_id}")
 
     @property
     def called(self) -> list[CallLimits]:
-        judge = self.eval.judge
-        return [*self.live_systems.values(), *([judge] if judge and judge.model else [])]
+        judge = self.spec.eval.judge
+        return [*self.spec.live_systems.values(), *([judge] if judge and judge.model else [])]
 
     @cached_property
-    def shards(self) -> list[Shard]:
-        size = self.plan.cases_per_shard
-        return [
-            Shard(name, start // size, self.cases[start : start + size], range(system.trials))
-            for start in range(0, len(self.cases), size)
-            for name, system in self.plan.systems.items()
-        ]
+    def session(self) -> CallSession:
+        return CallSession(self.called, self.budget, self._part)
 
-    def record(self) -> RunRecord:
-        """The rows sealed so far."""
-        return RunRecord(self.store, self.plan, published=False)
+    @cached_property
+    def judging(self) -> JudgingService:
+        spec = self.spec
+        judge = spec.eval.judge if spec.criteria else None
+        return JudgingService(judge, self.session, partial(LabelledAnswers.of, spec), Advice.for_run(spec))
 
-    def save_plan(self) -> None:
-        self.store.objects.write(plan_key(self.plan.run_id), mask(self.plan.model_dump_json()).encode())
+    @cached_property
+    def shards(self) -> ShardRunner:
+        return ShardRunner(self.spec, self.session, self.judging, self.progress)
 
+    def save_plan(self, plan: Plan) -> None:
+        self.spec.store.objects.write(plan_key(plan.run_id), mask(plan.model_dump_json()).encode())
 
-def select_cases(case_set: CaseSet, tags: list[str], holdout: bool) -> list[Case]:
-    wanted = set(tags)
-    return [
-        case for case in case_set.cases if (holdout or case.split == "dev") and (not tags or wanted & set(case.tags))
-    ]
+    def close(self) -> None:
+        self.resources.close()
+        if self._prepared:
+            self.spec.file.sources.resources.close()
 
+    async def __aenter__(self) -> Self:
+        return self
 
-def open_in_worker(request: RunRequest, run_id: str, code_folder: str | None = None) -> Run:
-    """The run as its plan describes it, with nothing from the caller's memory and no template from its disk."""
-    store = Store(request.store)
-    plan = Plan.model_validate_json(store.objects.read(plan_key(run_id)) or b"")
-    texts = {name: unmask(text) for name, text in plan.texts.items()}
-    config = orjson.loads(unmask(orjson.dumps(plan.config).decode()))
-    file = load_eval(config, Sources(Path(code_folder or plan.folder), texts))
-    run = Run(request, store, file, load_version(store, plan.set.version), plan)
-    # Fingerprints that hold addresses may differ here, but the code must be the caller's.
-    for name in run.live_systems:
-        files, planned = bind_system(file, name, run.case_set.cases).files, plan.systems[name].files
-        if any(content != planned.get(key, content) for key, content in files.items() if key not in texts):
-            raise AssayError(f"A worker has other code for {name} than this machine. Install the same version there.")
-    bind_scorers(file, run.case_set.cases)
-    return run
+    async def __aexit__(self, *_: object) -> None:
+        self.close()
+        if "session" in vars(self):
+            await self.session.close()

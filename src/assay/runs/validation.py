@@ -2,21 +2,26 @@
 
 import re
 
-from assay.calibration.gathering import gather_labels
-from assay.calls.model import ModelConfig
-from assay.errors import InputError, listed, suggest
-from assay.masking import WITHHELD
-from assay.metrics.names import BUILT_IN, OVER_REPEATS, is_rate
-from assay.metrics.tallies import repeat_metrics
-from assay.runs.binding import scorer_path
-from assay.runs.run import Run
-from assay.systems.recorded import RecordedSystem
+from assay.calibration.labelled_set import gather_labels
+from assay.core.errors import InputError, listed, suggest
+from assay.core.masking import WITHHELD
+from assay.core.metrics import (
+    ANY_OTHER,
+    BUILT_IN,
+    OVER_REPEATS,
+)
+from assay.evals.calls.model import ModelConfig
+from assay.evals.fingerprints import scorer_path
+from assay.evals.systems.recorded import RecordedSystem
+from assay.results.record.tallies import repeat_metrics
+from assay.results.run_spec import RunSpec
+from assay.runs.request import RunRequest
 
 _FOR_REFUSALS = "Add a check such as declines: {type: refusal}."
 _FOR_OTHERS = "Give it what they compare with, such as an expected answer (`fields` names its column)."
 
 
-def validate(run: Run) -> None:
+def validate(run: RunSpec, request: RunRequest) -> None:
     _every_case_is_scored(run)
     judge = run.eval.judge
     if judge and judge.model and run.criteria:
@@ -27,12 +32,12 @@ def validate(run: Run) -> None:
     for metric in run.eval.gate:
         with run.file.at("gate", metric):
             _threshold_fits(run, metric)
-    _costs_are_known(run)
-    if run.request.workers > 1 or run.request.dask:
-        _can_reach_workers(run)
+    _costs_are_known(run, request)
+    if request.workers > 1 or request.dask:
+        _can_reach_workers(run, request)
 
 
-def _every_case_is_scored(run: Run) -> None:
+def _every_case_is_scored(run: RunSpec) -> None:
     cases, places = run.case_set.cases, run.case_set.places
     scorers = list(run.scorers.values())
     for case in cases:
@@ -54,13 +59,12 @@ def _every_case_is_scored(run: Run) -> None:
             raise run.file.problem(scorer_path(run.file, name), message)
 
 
-def _threshold_fits(run: Run, metric: str) -> None:
+def _threshold_fits(run: RunSpec, metric: str) -> None:
     fewest_trials = min(system.trials for system in run.plan.systems.values())
     known = [*BUILT_IN, *repeat_metrics(fewest_trials), *run.scorers]
     scorer, dot, part = metric.partition(".")
     if dot and scorer in run.scorers:
-        parts = run.scorers[scorer].metric_names()
-        known += [f"{scorer}.{name}" for name in ([part] if parts is None else parts)]
+        known += [f"{scorer}.{part if name == ANY_OTHER else name}" for name in run.scorers[scorer].metrics() if name]
     # With one trial no case is unstable, so that threshold could never fail.
     if (metric not in known and OVER_REPEATS.fullmatch(metric)) or (metric == "unstable" and fewest_trials == 1):
         raise ValueError("it needs more repeats. Raise `repeats`, or remove the threshold.")
@@ -77,12 +81,12 @@ def _threshold_fits(run: Run, metric: str) -> None:
         if metric in ("pass_rate", "pass_all", "pass_any") and limits.max_ratio is not None and limits.max_ratio < 1:
             raise ValueError("max_ratio is a ceiling, so only a worse run would meet it. Use max_drop to limit a fall.")
         for limit in (limits.min, limits.max, limits.max_drop):
-            if limit is not None and is_rate(metric) and not 0 <= limit <= 1:
+            if limit is not None and run.plan.metrics[metric].is_rate and not 0 <= limit <= 1:
                 raise ValueError(f"a rate runs from 0 to 1. Write {limit:g} as {limit / 100:g} or {limit:g}%.")
 
 
-def _costs_are_known(run: Run) -> None:
-    has_budget, has_threshold = run.request.budget is not None, "cost_per_case" in run.eval.gate
+def _costs_are_known(run: RunSpec, request: RunRequest) -> None:
+    has_budget, has_threshold = request.budget is not None, "cost_per_case" in run.eval.gate
     if not (has_budget or has_threshold):
         return
     need = "--budget" if has_budget else "the threshold on cost_per_case"
@@ -100,8 +104,7 @@ def _costs_are_known(run: Run) -> None:
             raise run.file.problem(("systems", name), message)
 
 
-def _can_reach_workers(run: Run) -> None:
-    request = run.request
+def _can_reach_workers(run: RunSpec, request: RunRequest) -> None:
     if request.stop_early:
         raise InputError("--stop-early takes results in order, in one process. Leave out --workers and --dask.")
     if request.dask and request.workers > 1:

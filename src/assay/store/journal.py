@@ -1,4 +1,4 @@
-"""Each paid result, kept the moment it arrives and until its shard is sealed."""
+"""Each paid result, kept the moment it arrives and until it is in a table."""
 
 import asyncio
 import time
@@ -8,9 +8,9 @@ from typing import Any, BinaryIO
 
 import orjson
 
-from assay import masking
-from assay.errors import StoreError
-from assay.hashing import new_id
+from assay.core import masking
+from assay.core.errors import StoreError
+from assay.core.hashing import new_id
 from assay.store.objects import Objects
 
 UPLOAD_SECONDS = 1.0
@@ -43,18 +43,27 @@ class Journal:
 
     @asynccontextmanager
     async def saving(self) -> AsyncIterator[None]:
-        """Around the code that adds entries."""
+        """Around the code that adds entries. At its end all are stored, or it raises StoreError and keeps the rest."""
         uploader = None if self._objects.is_local else asyncio.create_task(self._keep_uploading())
         try:
             yield
-        finally:
-            if self._file:
-                self._file.close()
-                self._file = None
-            if uploader:
-                uploader.cancel()
-                if not self._objects.is_failing:
-                    await self._upload()
+        except BaseException:
+            await self._close(uploader)
+            raise
+        await self._close(uploader)
+        if self._unsaved:
+            await asyncio.to_thread(self.write_lines, self._unsaved)
+            self._unsaved.clear()
+
+    async def _close(self, uploader: "asyncio.Task[None] | None") -> None:
+        if self._file:
+            file, self._file = self._file, None
+            with suppress(OSError):
+                file.close()
+        if uploader:
+            uploader.cancel()
+            if not self._objects.is_failing:
+                await self._upload()
 
     async def _keep_uploading(self) -> None:
         while True:
@@ -62,7 +71,7 @@ class Journal:
             await self._upload()
 
     async def _upload(self) -> None:
-        # What fails to go stays in memory, and sealing the shard is what reports a lasting fault.
+        # What fails to go stays in memory, and the end of `saving` reports a lasting fault.
         if lines := self._unsaved[:]:
             with suppress(StoreError):
                 await asyncio.to_thread(self.write_lines, lines)
@@ -72,7 +81,8 @@ class Journal:
         for key, size in self._objects.list(self._folder).items():
             *whole_lines, _torn = (self._objects.read(key, size) or b"").split(b"\n")
             for line in whole_lines:
-                yield orjson.loads(masking.unmask(line.decode()))
+                yield decode_entry(line)
+        yield from map(decode_entry, self._unsaved)
 
     def discard(self) -> None:
         self._objects.remove(self._folder)
@@ -81,6 +91,10 @@ class Journal:
         return f"{self._folder}/{time.time_ns()}-{new_id()}.jsonl"
 
 
-def encode_entry(entry: dict[str, Any]) -> bytes:
+def decode_entry(line: bytes) -> Any:
+    return orjson.loads(masking.unmask(line.decode()) if b"[secret:" in line else line)
+
+
+def encode_entry(entry: Any) -> bytes:
     line = orjson.dumps(entry, option=orjson.OPT_APPEND_NEWLINE)
     return masking.mask(line.decode()).encode()

@@ -5,13 +5,13 @@ import socket
 import threading
 import time
 from contextlib import suppress
-from typing import Any
+from typing import Any, Self
 
 import orjson
 import psutil
 
-from assay.errors import InputError, StoreError
-from assay.hashing import new_id
+from assay.core.errors import InputError, StoreError
+from assay.core.hashing import new_id
 from assay.store.objects import Objects
 
 RENEW_SECONDS = 10
@@ -23,17 +23,32 @@ class LeaseTaken(InputError):
 
 
 class Lease:
-    """Each holder creates the next numbered file, which only one of several can do."""
+    """Held during a `with` block. Raises LeaseTaken if another process still has it after `patience` seconds.
 
-    def __init__(self, objects: Objects, folder: str, subject: str) -> None:
-        self._objects, self._folder, self._subject = objects, folder, subject
+    Each holder creates the next numbered file, which only one of several can do.
+    """
+
+    def __init__(self, objects: Objects, folder: str, subject: str, *, patience: float = 0) -> None:
+        self._objects, self._folder, self._subject, self._patience = objects, folder, subject, patience
         self._key, self._token = "", new_id()
         self._ended = threading.Event()
         self._writing = threading.Lock()
 
-    def take(self) -> None:
-        if self._key:
-            return
+    def __enter__(self) -> Self:
+        deadline = time.monotonic() + self._patience
+        while not self._key:
+            try:
+                self._take()
+            except LeaseTaken:
+                if time.monotonic() >= deadline:
+                    raise
+                time.sleep(0.25)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.release()
+
+    def _take(self) -> None:
         held = list(self._objects.list(self._folder))
         claim = orjson.loads((held and self._objects.read(held[-1])) or b"{}")
         # An earlier try may have written its claim and then lost the connection.
@@ -55,12 +70,6 @@ class Lease:
         """For a holder that is about to remove the lease's folder."""
         with self._writing:
             self._ended.set()
-
-    def __enter__(self) -> None:
-        pass
-
-    def __exit__(self, *_: object) -> None:
-        self.release()
 
     def release(self) -> None:
         was_held = self._key and not self._ended.is_set()

@@ -4,13 +4,14 @@ import os
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import Any, BinaryIO
 
 import fsspec
 
-from assay.errors import InputError, StoreError
-from assay.hashing import new_id
-from assay.masking import describe
+from assay.core.errors import InputError, StoreError
+from assay.core.files.text import replacing
+from assay.core.masking import describe
 
 REQUEST_SECONDS = 8
 SLOWEST_BYTES_PER_SECOND = 1_000_000
@@ -95,15 +96,11 @@ class Objects:
         return True
 
     def _write_locally(self, key: str, data: bytes, replace: bool) -> None:
-        draft = self.path(f"drafts/{new_id()}")
-        for path in (draft, self.path(key)):
-            self.fs.makedirs(os.path.dirname(path), exist_ok=True)
-        try:
-            self.fs.pipe_file(draft, data)
-            (os.replace if replace else os.link)(draft, self.path(key))
-        finally:
-            with suppress(FileNotFoundError):
-                self.fs.rm_file(draft)
+        path, drafts = Path(self.path(key)), Path(self.path("drafts"))
+        for folder in (drafts, path.parent):
+            folder.mkdir(parents=True, exist_ok=True)
+        with replacing(path, drafts=drafts, only_if_absent=not replace) as draft:
+            self.fs.pipe_file(str(draft), data)
 
     def open_for_appending(self, key: str) -> BinaryIO:
         """Only a local store can do this."""

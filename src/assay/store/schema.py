@@ -10,8 +10,8 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from assay import masking
-from assay.hashing import digest
+from assay.core import masking
+from assay.core.hashing import digest
 
 FORMAT_VERSION = 1
 

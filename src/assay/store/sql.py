@@ -7,10 +7,10 @@ import duckdb
 import polars as pl
 from fsspec import AbstractFileSystem
 
-from assay.errors import InputError, listed
-from assay.store.all_tables import ALL_TABLES
+from assay.core.errors import InputError, listed
 from assay.store.schema import TEXT, Table
 from assay.store.store import Store
+from assay.store.tables import ALL_TABLES
 
 # The types that polars or JSON has no place for.
 _TEXT_ONLY = re.compile(r"\b(INTERVAL|BLOB|BIT|UNION|VARIANT|BIGNUM|UUID|TIME WITH)\b")

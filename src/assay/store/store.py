@@ -3,7 +3,7 @@
 import getpass
 import os
 import shlex
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from hashlib import sha256
 
@@ -11,7 +11,7 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from assay.errors import InputError, StoreError
+from assay.core.errors import InputError, StoreError
 from assay.store.objects import Objects
 from assay.store.schema import FORMAT_VERSION, Rows, Table
 
@@ -102,6 +102,28 @@ class Store:
     def _damaged(self, path: str) -> StoreError:
         message = f"{self.uri}/{path} is damaged or gone. Restore it from a backup; `assay verify` checks the rest."
         return StoreError(message, outage=float("inf"))
+
+
+class Staging:
+    """A folder of files that are to enter the tables together. They are sealed first, so publishing can be repeated."""
+
+    def __init__(self, store: Store, folder: str, suffix: str = "") -> None:
+        self._store, self._folder, self._suffix = store, folder, suffix
+
+    def _key(self, table: Table) -> str:
+        return f"{self._folder}/{table.name}{self._suffix}"
+
+    def seal(self, table: Table, rows: Rows) -> None:
+        self._store.objects.write(self._key(table), table.parquet(rows))
+
+    def sealed(self, table: Table) -> bytes | None:
+        return self._store.objects.read(self._key(table))
+
+    def publish(self, key: str, names: Iterable[tuple[Table, str]]) -> None:
+        """Add each table's sealed file to its partition `key`, in the order given."""
+        for table, name in names:
+            if (content := self.sealed(table)) is not None:
+                self._store.add_file(table, key, name, content)
 
 
 def current_user() -> str:

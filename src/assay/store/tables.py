@@ -1,4 +1,4 @@
-"""The tables of a run. docs/tables.md explains each column."""
+"""The store's tables. docs/tables.md explains each column."""
 
 import pyarrow as pa
 
@@ -128,7 +128,245 @@ AMENDMENTS = Table(
 
 REVEALS = Table("reveals", "of", {"eval": KEY, "command": TEXT, "at": TIME, "by": KEY})
 
-TABLES = (
+_RUN_TABLES = (
     *(RUNS, CASES, SETS, ANSWERS, SCORES, METRICS),
     *(CONFIRMATION_ANSWERS, CONFIRMATION_SCORES, BASELINES, AMENDMENTS, REVEALS),
 )
+
+LABELS = Table(
+    "labels",
+    "of",
+    {
+        "eval": KEY,
+        "answer_key": KEY,
+        "criterion": KEY,
+        "verdict": FLAG,
+        "by": KEY,
+        "at": TIME,
+        "sampling": KEY,
+        "run_id": KEY,
+        "system": KEY,
+        "case_id": KEY,
+        "trial": COUNT,
+        "split": KEY,
+        "question": TEXT,
+        "case_record": TEXT,
+        "answer_record": TEXT,
+    },
+)
+
+CALIBRATIONS = Table(
+    "calibrations",
+    "of",
+    {
+        "eval": KEY,
+        "calibration_id": KEY,
+        "subject": KEY,
+        "fingerprint": KEY,
+        "judge_fingerprint": KEY,
+        "model": KEY,
+        "served_model": KEY,
+        "trusted": FLAG,
+        "reason": TEXT,
+        "min_kappa": NUMBER,
+        "min_labels": COUNT,
+        "criteria": TEXT,
+        "at": TIME,
+        "by": KEY,
+    },
+)
+
+CALIBRATION_VERDICTS = Table(
+    "calibration_verdicts",
+    "of",
+    {
+        "eval": KEY,
+        "judge_fingerprint": KEY,
+        "served_model": KEY,
+        "answer_key": KEY,
+        "split": KEY,
+        "criterion": KEY,
+        "status": KEY,
+        "reason": TEXT,
+        "at": TIME,
+    },
+)
+
+PAIRWISE = Table(
+    "pairwise",
+    "of",
+    {
+        "eval": KEY,
+        "comparison_id": KEY,
+        "run_a": KEY,
+        "system_a": KEY,
+        "run_b": KEY,
+        "system_b": KEY,
+        "case_id": KEY,
+        "trial": COUNT,
+        "split": KEY,
+        "outcome": KEY,
+        "a_first": KEY,
+        "b_first": KEY,
+        "reason": TEXT,
+        "judge_fingerprint": KEY,
+        "served_model": KEY,
+        "calibration_id": KEY,
+        "cost": NUMBER,
+        "at": TIME,
+    },
+)
+
+_LABEL_TABLES: tuple[Table, ...] = (LABELS, CALIBRATIONS, CALIBRATION_VERDICTS, PAIRWISE)
+
+# A row per event in an incident's life: opened, recovered, closed, acknowledged, sent or send_failed.
+ALERTS = Table(
+    "alerts",
+    "of",
+    {
+        "eval": KEY,
+        "incident": KEY,
+        "kind": KEY,
+        "system": KEY,
+        "event": KEY,
+        "message": TEXT,
+        "run_id": KEY,
+        "at": TIME,
+        "by": KEY,
+        "notice": KEY,
+        "recipient": COUNT,
+        "recipients": COUNT,
+        "is_news": FLAG,
+    },
+)
+
+MONITOR_PASSES = Table(
+    "monitor_passes",
+    "of",
+    {
+        "eval": KEY,
+        "run_id": KEY,
+        "system": KEY,
+        "finished_at": TIME,
+        "schedule": KEY,
+        "baseline": KEY,
+        "complete": FLAG,
+        "served_models": KEYS,
+        "judge_models": KEYS,
+        "cost_per_case": NUMBER,
+        "usual_cost_per_case": NUMBER,
+        "latency_p50": NUMBER,
+        "usual_latency_p50": NUMBER,
+    },
+)
+
+DRIFT_HISTORY = Table(
+    "drift_history",
+    "series",
+    {
+        "eval": KEY,
+        "run_id": KEY,
+        "system": KEY,
+        "measure": KEY,
+        "alarm": FLAG,
+        "case_id": KEY,
+        "hash": KEY,
+        "passed": COUNT,
+        "trials": COUNT,
+    },
+)
+
+_MONITOR_TABLES = (ALERTS, MONITOR_PASSES, DRIFT_HISTORY)
+
+_IN_BATCH = {"eval": KEY, "batch_id": KEY}
+_REQUEST = _IN_BATCH | {
+    "request_key": KEY,
+    "request_id": TEXT,
+    "at": TIME,
+    "place": TEXT,
+    "input": TEXT,
+    "variables": TEXT,
+    "output": TEXT,
+}
+
+TRAFFIC = Table(
+    "traffic",
+    "of",
+    _REQUEST
+    | {
+        "status": KEY,
+        "error": TEXT,
+        "context": TEXT,
+        "tool_calls": TEXT,
+        "served_model": TEXT,
+        "cost": NUMBER,
+        "latency": NUMBER,
+        "outcome": KEY,
+        "overlap": NUMBER,
+        "nearest_case": KEY,
+    },
+)
+
+TRAFFIC_SCORES = Table(
+    "traffic_scores",
+    "of",
+    _IN_BATCH
+    | {
+        "request_key": KEY,
+        "scorer": KEY,
+        "role": KEY,
+        "status": KEY,
+        "value": NUMBER,
+        "reason": TEXT,
+        "scorer_fingerprint": KEY,
+    },
+)
+
+FEEDBACK = Table("feedback", "of", _REQUEST | {"kind": KEY, "correction": TEXT, "comment": TEXT})
+
+SET_ASIDE = Table("set_aside", "of", _IN_BATCH | {"place": TEXT, "reason": TEXT, "text": TEXT})
+
+BATCH_CONTENTS = (TRAFFIC, TRAFFIC_SCORES, FEEDBACK, SET_ASIDE)
+
+BATCHES = Table(
+    "batches",
+    "of",
+    _IN_BATCH
+    | {"at": TIME, "by": KEY, "source": TEXT, "sample": NUMBER, "seed": COUNT, "judge": KEY, "judge_cost": NUMBER}
+    | {f"{table.name}_rows": COUNT for table in BATCH_CONTENTS},
+)
+
+# Hashes only. It outlives a purge, so that purged rows are not read in again.
+LEDGER = Table(
+    "ledger", "of", _IN_BATCH | {"log_id": KEY, "path_hash": KEY, "head": pa.list_(COUNT), "marks": pa.list_(COUNT)}
+)
+
+PROMOTIONS = Table(
+    "promotions", "of", {"eval": KEY, "candidate": KEY, "case_id": KEY, "source": TEXT, "at": TIME, "by": KEY}
+)
+
+WORKFLOW = Table(
+    "workflow",
+    "of",
+    {"eval": KEY, "period": TIME, "figure": KEY, "value": NUMBER, "higher_is_better": FLAG, "at": TIME, "by": KEY},
+)
+
+PURGES = Table(
+    "purges",
+    "of",
+    {
+        "eval": KEY,
+        "kind": KEY,
+        "subject": KEY,
+        "made_at": TIME,
+        "verdict": KEY,
+        "reason": TEXT,
+        "files": KEYS,
+        "checksums": KEYS,
+        "at": TIME,
+        "by": KEY,
+    },
+)
+
+_PRODUCTION_TABLES = (*BATCH_CONTENTS, BATCHES, LEDGER, PROMOTIONS, WORKFLOW, PURGES)
+ALL_TABLES = {table.name: table for table in (*_RUN_TABLES, *_LABEL_TABLES, *_MONITOR_TABLES, *_PRODUCTION_TABLES)}

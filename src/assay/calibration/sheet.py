@@ -1,0 +1,144 @@
+"""A review as a sheet that is filled in elsewhere. Only `ref`, the verdicts and the labeller are read back."""
+
+import csv
+import io
+import re
+from collections import defaultdict
+from pathlib import Path, PurePath
+
+import polars as pl
+
+from assay.calibration.label_file import labeller_in, yes_or_no
+from assay.calibration.labels import Sampling
+from assay.calibration.review import Item, Review
+from assay.core.errors import InputError, listed
+from assay.core.files.cells import as_text
+from assay.core.files.row import Row, column_key
+from assay.core.files.rows import read_rows
+from assay.core.files.text import write_whole
+
+_REF = re.compile(r"([0-9a-f]{16})-(\d{1,9})-([rnb])")
+_SAMPLINGS: dict[str, Sampling] = {"r": "random", "n": "needed", "b": "by_verdict"}
+_QUESTION, _VERDICT = " (question)", " (yes/no)"
+# Excel holds 32,767 UTF-16 units in a cell.
+_LONGEST_CELL = 32_000
+_NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+
+
+def write_sheet(items: list[Item], path: Path) -> None:
+    writers = {".xlsx": _xlsx, ".csv": _csv}
+    if path.suffix.lower() not in writers:
+        raise InputError(f"{path.name}: a sheet is written as .xlsx or .csv. Give it one of those endings.")
+    if path.exists():
+        raise InputError(f"{path} exists, and may hold labels. Give another name, or delete it first.")
+    materials = [item.material for item in items]
+    tags = sorted(dict.fromkeys(tag for material in materials for tag in material), key=lambda tag: tag == "answer")
+    names = list(dict.fromkeys(name for item in items for name in item.questions))
+    rows = [[*tags, *(f"{name}{end}" for name in names for end in (_QUESTION, _VERDICT)), "labeller", "ref"]]
+    for item, material in zip(items, materials, strict=True):
+        asked = [cell for name in names for cell in (item.questions.get(name, "(does not apply)"), "")]
+        rows.append([*(material.get(tag, "") for tag in tags), *asked, "", _ref(item)])
+    write_whole(path, writers[path.suffix.lower()]([[_fitted(cell) for cell in row] for row in rows]))
+
+
+def _ref(item: Item) -> str:
+    return f"{item.key}-{item.position}-{item.sampling[0]}"
+
+
+def _fitted(text: str) -> str:
+    units = _NOT_IN_XML.sub("\ufffd", text).encode("utf-16-le")
+    cut = " … (cut off here: the review page shows all of it)" if len(units) > 2 * _LONGEST_CELL else ""
+    return units[: 2 * _LONGEST_CELL].decode("utf-16-le", "ignore") + cut
+
+
+def _csv(rows: list[list[str]]) -> bytes:
+    text = io.StringIO()
+    csv.writer(text, quoting=csv.QUOTE_ALL).writerows(
+        [f"'{cell}" if cell.lstrip().startswith(("=", "+", "-", "@")) else cell for cell in row] for row in rows
+    )
+    # Without the byte-order mark, Excel reads UTF-8 as its local code page.
+    return text.getvalue().encode("utf-8-sig")
+
+
+def _xlsx(rows: list[list[str]]) -> bytes:
+    from openpyxl import Workbook
+    from openpyxl.styles import Alignment, Font, PatternFill
+    from openpyxl.utils import get_column_letter
+    from openpyxl.worksheet.datavalidation import DataValidation
+
+    book = Workbook()
+    sheet = book.worksheets[0]
+    sheet.title, sheet.freeze_panes = "review", "A2"
+    choices = DataValidation(type="list", formula1='"yes,no"', allow_blank=True)
+    sheet.add_data_validation(choices)
+    wrapped, bold, to_fill = Alignment(wrap_text=True, vertical="top"), Font(bold=True), PatternFill("solid", "FFF6D6")
+    for column, (header, *texts) in enumerate(zip(*rows, strict=True), 1):
+        letter, is_verdict = get_column_letter(column), header.endswith(_VERDICT)
+        is_input = is_verdict or header == "labeller"
+        sheet.column_dimensions[letter].width = 16 if is_input else 30 if header.endswith((_QUESTION, "ref")) else 55
+        if is_verdict:
+            choices.add(f"{letter}2:{letter}{len(rows)}")
+        for number, text in enumerate([header, *texts], 1):
+            cell = sheet.cell(number, column, text or None)
+            # openpyxl takes text that starts with = for a formula.
+            cell.data_type, cell.alignment, cell.quotePrefix = "s", wrapped, text.startswith(("=", "+", "-", "@"))
+            if number == 1:
+                cell.font = bold
+            elif is_input:
+                cell.fill = to_fill
+    content = io.BytesIO()
+    book.save(content)
+    return content.getvalue()
+
+
+def import_sheet(review: Review, location: str) -> int:
+    """Saves all of its labels or, where a row is faulty, none. Those that are saved already are passed over."""
+    columns = {column_key(name + _VERDICT): name for name in review.criteria}
+    rows = [
+        Row({column_key(name): value for name, value in row.cells.items()}, row.place, row.spot)
+        for row in read_rows(location, ["ref", "labeller", *columns])
+    ]
+    filled = [(row, said) for row in rows if (said := _verdicts(row, columns))]
+    if not filled:
+        headers = listed(f'"{name}{_VERDICT}"' for name in review.criteria)
+        raise InputError(f"{PurePath(location).name} holds no labels. Write yes or no under {headers}, and save it.")
+    items = _items(review, [row for row, _ in filled])
+    # People write their name once, not in every row.
+    names = {name for row in rows if (name := labeller_in(row.cells))}
+    default = names.pop() if len(names) == 1 else review.by
+    labels: dict[str, dict[tuple[str, str], tuple[Item, bool]]] = defaultdict(dict)
+    for (row, said), item in zip(filled, items, strict=True):
+        for name in said.keys() - item.questions.keys():
+            raise InputError(f"{row.place}: {name} does not apply to this answer. Leave it blank.")
+        labels[labeller_in(row.cells) or default] |= {(item.key, name): (item, said[name]) for name in said}
+    given = {by: review.given(items, by) for by in labels}
+    return review.save(
+        (item, key[1], verdict, by)
+        for by, own in labels.items()
+        for key, (item, verdict) in own.items()
+        if given[by].get(key) != verdict
+    )
+
+
+def _verdicts(row: Row, columns: dict[str, str]) -> dict[str, bool]:
+    said = {name: yes_or_no(row.cells.get(column), name, row.place) for column, name in columns.items()}
+    return {name: verdict for name, verdict in said.items() if verdict is not None}
+
+
+def _items(review: Review, rows: list[Row]) -> list[Item]:
+    refs = [_REF.fullmatch(as_text(row.cells.get("ref")).strip()) for row in rows]
+    found = {
+        _ref(item): item
+        for letter, sampling in _SAMPLINGS.items()
+        for positions in [[int(ref[2]) for ref in refs if ref and ref[3] == letter]]
+        for item in review.items(review.answers.filter(pl.col("position").is_in(positions)), sampling)
+    }
+    items = []
+    for row, ref in zip(rows, refs, strict=True):
+        if not ref or ref[0] not in found:
+            raise InputError(
+                f"{row.place}: its ref names no answer of run {review.run.plan.run_id}. "
+                "Import the sheet with the run that it was made from, and leave the ref column as it was."
+            )
+        items.append(found[ref[0]])
+    return items

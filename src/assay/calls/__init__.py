@@ -1,1 +1,0 @@
-"""Calls to models and services: sending, limiting, retrying and reading."""

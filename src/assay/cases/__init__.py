@@ -1,1 +1,0 @@
-"""Cases, and the versioned sets that hold them."""

@@ -1,0 +1,53 @@
+"""`assay baseline` and `assay compare`."""
+
+from pathlib import Path
+
+import click
+
+from assay.cli.output import Output, with_output
+from assay.core.errors import InputError
+from assay.core.formatting import counted
+from assay.evals.loading import load_eval
+from assay.evals.sources import beside
+from assay.report.comparison import comparison_lines
+from assay.results.compare.baseline import PIN_SUFFIX
+from assay.results.compare.paired import compare_stored, find_pair
+from assay.results.compare.pinning import pin_baseline
+from assay.results.record.stored import find_run
+
+
+@click.command()
+@click.argument("run_name", metavar="RUN")
+@click.option(
+    "--eval", "eval_path", type=click.Path(exists=True, path_type=Path), help="The eval file, if it has moved."
+)
+@click.option("--amend", metavar="REASON", help="Why a run that is worse than the present baseline takes its place.")
+@with_output
+def baseline(output: Output, run_name: str, eval_path: Path | None, amend: str | None) -> None:
+    """Pin a run in <eval>.baseline.json. Later runs are compared with it, and its cases are frozen."""
+    eval_name = load_eval(eval_path).eval.name if eval_path else None
+    run = find_run(output.store, run_name, eval_name)
+    plan = run.plan
+    if eval_name not in (None, plan.eval):
+        raise InputError(f'Run {plan.run_id} is of the eval "{plan.eval}", not of "{eval_name}". Name one of its runs.')
+    if eval_path is None and plan.path and not Path(plan.path).exists():
+        raise InputError(f"The run's eval file {plan.path} is not on this machine. Name yours with --eval.")
+    eval_path = eval_path or (Path(plan.path) if plan.path else None)
+    path = beside(eval_path, Path(plan.folder), plan.eval, PIN_SUFFIX)
+    pin = pin_baseline(run, path, amend)
+    lines = [f"Pinned run {pin.run_id} in {path}, and froze its {counted(len(pin.cases), 'case')}. Commit that file."]
+    if run.summary.verdict == "fail":
+        lines.append(f"! That run failed its gate: {run.summary.reason}")
+    output.result({"run_id": pin.run_id, "path": str(path), "set_version": pin.set_version}, lines)
+
+
+@click.command()
+@click.argument("a")
+@click.argument("b")
+@click.option("--shared", is_flag=True, help="Compare the unchanged cases of two versions of a set.")
+@with_output
+def compare(output: Output, a: str, b: str, shared: bool) -> int:
+    """Did B get worse than A? Each is RUN or RUN:SYSTEM. Exit 1 if it did, 3 if missing results could hide that."""
+    comparison = compare_stored(*find_pair(output.store, a, b), shared=shared)
+    output.result(comparison, comparison_lines(comparison))
+    return 1 if comparison.verdict == "worse" else 3 if comparison.may_be_worse or not comparison.n else 0

@@ -1,1 +1,0 @@
-"""Baselines, and paired comparison of two sets of results."""

@@ -1,0 +1,1 @@
+"""What every other room uses: errors, secrets, answers, base models, files and statistics."""

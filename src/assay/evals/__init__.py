@@ -1,0 +1,1 @@
+"""All that an eval file can name, and the file itself."""

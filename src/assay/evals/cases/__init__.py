@@ -1,0 +1,1 @@
+"""Cases, and versioned sets of them."""

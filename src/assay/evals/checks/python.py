@@ -1,0 +1,94 @@
+"""The `python` check: a user's own function."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import fields
+from typing import Any, Literal, get_args
+
+from pydantic import Field, model_validator
+
+from assay.core.answers import Answer
+from assay.core.masking import excerpt
+from assay.core.metrics import ANY_OTHER, OWN_RATE, Metric
+from assay.core.score import Score, Status
+from assay.evals.cases.case import Case
+from assay.evals.checks.base import Check
+from assay.evals.scorer import Setup
+from assay.evals.usercode.functions import FunctionError, FunctionReference, Functions
+from assay.evals.usercode.worker import Reply
+
+# What a case has and a logged request lacks.
+_EXPECTATIONS = ("accepted", "expected", "key_points", "relevant", "expected_tools", "expected_state")
+NOT_LOGGED = "the log has no "
+
+
+class LoggedCase(Case):
+    """A function doesn't say what it needs, so it stops applying to one of these when it asks for what is lacking."""
+
+
+class Python(Check):
+    """`f(case, answer)` gives True, False or a `Score`. Anything else, None too, is an error and never a pass."""
+
+    type: Literal["python"] = "python"
+    function: FunctionReference = Field(description="As in checks.py:is_polite.")
+    timeout: float = Field(30, gt=0, description="Seconds for one answer.")
+
+    _functions: Functions
+    # By the answer's identity. The answer is kept, so that no other can take its place in memory.
+    _replies: dict[int, tuple[Answer, Reply | Exception]] = {}
+
+    @model_validator(mode="before")
+    @classmethod
+    def _value_names_the_function(cls, data: Any) -> Any:
+        if isinstance(data, dict) and "function" not in data:
+            return {"function" if key in ("value", "python") else key: value for key, value in data.items()}
+        return data
+
+    def prepare(self, setup: Setup) -> None:
+        self._functions = Functions("check", [self.function], setup.sources)
+
+    def metrics(self) -> Mapping[str, Metric]:
+        # The function may give an answer no verdict, or leave out a figure.
+        return dict.fromkeys((OWN_RATE, ANY_OTHER), Metric(covered_by=ANY_OTHER))
+
+    def reads_any_text(self) -> bool:
+        return True
+
+    def expect(self, answers: Sequence[tuple[Case, Answer]]) -> None:
+        # A round trip to the worker for each answer would cost more than most functions do.
+        replies = self._functions.call_in_order(self.function, [_arguments(*each) for each in answers], self.timeout)
+        self._replies = {id(answer): (answer, reply) for (_, answer), reply in zip(answers, replies, strict=False)}
+
+    def score(self, case: Case, answer: Answer) -> Score:
+        _, reply = self._replies.pop(id(answer), (None, None))
+        if reply is None:
+            (reply,) = self._functions.call_in_order(self.function, [_arguments(case, answer)], self.timeout)
+        if isinstance(reply, FunctionError):
+            if "NotLogged" in reply.types:
+                return Score.not_applicable(NOT_LOGGED + reply.text)
+            return Score.error(f"it crashed: {reply}", {"traceback": reply.traceback})
+        if isinstance(reply, Exception):
+            raise reply
+        returned = reply["value"]
+        if isinstance(returned, bool):
+            return Score.of(returned, f"the function returned {returned}")
+        if reply["type"] == "Score" and returned.get("status") in get_args(Status):
+            return _storable(Score(**returned))
+        return Score.error(f"the function returned {excerpt(repr(returned))}. Return True, False or a Score.")
+
+
+def _arguments(case: Case, answer: Answer) -> list[Any]:
+    about = vars(case) | {"expected": case.expected, "question": case.question, "input_text": case.input_text}
+    if isinstance(case, LoggedCase):
+        about = {name: value for name, value in about.items() if name not in _EXPECTATIONS} | {
+            "unlogged": _EXPECTATIONS
+        }
+    said = {field.name: getattr(answer, field.name) for field in fields(answer)}
+    return [about, said | {"output": answer.text, "text": answer.text}]
+
+
+def _storable(score: Score) -> Score:
+    metrics = {name: None if value is None else float(value) for name, value in (score.metrics or {}).items()}
+    if not all(0 <= (figure or 0) <= 1 for figure in metrics.values()):
+        return Score.error("a Score's metrics must be from 0 to 1.")
+    value = None if score.value is None else float(score.value)
+    return Score(score.status, str(score.reason), value, score.details, metrics or None)

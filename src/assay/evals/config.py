@@ -1,0 +1,153 @@
+"""The eval file's shape, and its JSON Schema."""
+
+from collections.abc import Iterable
+from functools import cached_property
+from pathlib import PurePath
+from typing import Any, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from assay.core.errors import suggest
+from assay.core.files.numbers import notation_of
+from assay.core.files.rows import format_of, split_sheet
+from assay.core.metrics import BUILT_IN, is_built_in
+from assay.core.models import Amount, Config, JsonObject, Share, Texts, problem_at
+from assay.evals.cases.case import CASE_FIELDS, Case
+from assay.evals.checks import AnyCheck
+from assay.evals.judge.config import JudgeConfig
+from assay.evals.judge.criterion import Criterion
+from assay.evals.scorer import Scorer
+from assay.evals.systems import AnySystem
+
+
+class Limits(Config):
+    min: Amount | None = None
+    max: Amount | None = None
+    max_drop: Amount | None = Field(None, ge=0, description="The most it may fall below the baseline.")
+    max_ratio: float | None = Field(None, gt=0, description="The most it may be, as a multiple of the baseline.")
+    confidence: float | None = Field(None, gt=0.5, lt=1, description="The interval must clear the limit too.")
+
+    @property
+    def is_empty(self) -> bool:
+        return all(limit is None for limit in (self.min, self.max, self.max_drop, self.max_ratio))
+
+    @model_validator(mode="before")
+    @classmethod
+    def _limits_are_named_and_filled(cls, data: Any) -> Any:
+        if isinstance(data, str | int | float):
+            raise ValueError(f"say which limit it is, as in {{min: {data}}} or {{max: {data}}}.")
+        for key, value in data.items() if isinstance(data, dict) else ():
+            if value is None and key in cls.model_fields:
+                raise problem_at(key, "it is empty. Fill it in, or remove it.")
+        return data
+
+    @model_validator(mode="after")
+    def _can_be_met(self) -> Self:
+        if self.is_empty and not getattr(self, "tags", None):
+            raise ValueError("it sets no limit. Give it min, max, max_drop or max_ratio.")
+        if self.min is not None and self.max is not None and self.min > self.max:
+            raise ValueError("min is above max, so nothing could pass. Swap them.")
+        return self
+
+
+class Threshold(Limits):
+    tags: dict[str, Limits] = Field({}, description="Limits for the cases with a tag.")
+
+
+class MonitorConfig(Config):
+    cron: str | None = Field(None, description='When runs are due, as in "0 6 * * *".')
+    timezone: str = Field("UTC", description="Of the schedule, as in Europe/Copenhagen.")
+    notify: Texts = Field([], description="Apprise URLs.")
+    max_cost_ratio: float = Field(1.5, gt=1, description="Alert past this multiple of the usual cost per case.")
+    max_latency_ratio: float = Field(2, gt=1, description="Alert past this multiple of the usual median latency.")
+    max_errors: Share = Field(0.1, description="Alert at once when a larger share of the results is missing.")
+    spot_check_days: int = Field(90, ge=1, description="Alert when people have not checked the judge for so long.")
+
+    @property
+    def schedule(self) -> str | None:
+        return f"{self.cron} ({self.timezone})" if self.cron else None
+
+
+class Eval(Config):
+    """An eval: its cases, the systems that answer them, how answers are scored, and what is good enough."""
+
+    name: str = Field("eval", min_length=1, description="Defaults to the file's name.")
+    cases: str | list[str] | list[dict[str, Any]] = Field(
+        description="A csv, tsv, xlsx, jsonl, json, yaml or parquet file, or several."
+    )
+    fields: dict[str, str | None] = Field({}, description="The column for a field of a case, where its name differs.")
+    expectations: list[JsonObject] = Field([], description="Great Expectations for each new version of the set.")
+    repeats: int = Field(3, ge=1, le=1000, description="Trials of each case.")
+    locale: str | None = Field(None, description="Settles forms such as 1.500 and 03/04/2026.")
+    allow_errors: Share = Field(0, lt=1, description="The share of results that may be missing.")
+    systems: dict[str, AnySystem] = Field(min_length=1)
+    checks: dict[str, AnyCheck] = {}
+    judge: JudgeConfig | None = None
+    gate: dict[str, Threshold] = {}
+    monitor: MonitorConfig = MonitorConfig()
+
+    @cached_property
+    def scorers(self) -> dict[str, Scorer]:
+        return {**self.checks, **(self.judge.all_criteria if self.judge else {})}
+
+    @field_validator("cases", mode="before")
+    @classmethod
+    def _path_is_text(cls, cases: Any) -> Any:
+        if isinstance(cases, list):
+            if any(isinstance(item, str) and not format_of(split_sheet(item)[0]) for item in cases):
+                raise ValueError("an item is no file's name")
+            return [str(item) if isinstance(item, PurePath) else item for item in cases]
+        return str(cases) if isinstance(cases, PurePath) else cases
+
+    @property
+    def case_files(self) -> list[str]:
+        """Empty where the cases stand in the eval itself."""
+        return [self.cases] if isinstance(self.cases, str) else [item for item in self.cases if isinstance(item, str)]
+
+    def criteria_for(self, cases: Iterable[Case]) -> dict[str, Criterion]:
+        """The eval's own, and the cases' where any has some."""
+        if not self.judge:
+            return {}
+        return self.judge.all_criteria if any(case.criteria for case in cases) else self.judge.criteria
+
+    @field_validator("fields")
+    @classmethod
+    def _fields_exist(cls, fields: dict[str, str | None]) -> dict[str, str | None]:
+        for name in fields:
+            if name not in CASE_FIELDS:
+                raise problem_at(name, f'a case has no field "{name}". {suggest(name, CASE_FIELDS)}')
+        return fields
+
+    @field_validator("locale")
+    @classmethod
+    def _locale_exists(cls, locale: str | None) -> str | None:
+        if locale:
+            notation_of(locale)
+        return locale
+
+    @model_validator(mode="after")
+    def _scorers_have_names_of_their_own(self) -> Self:
+        if not self.checks and not self.judge:
+            raise ValueError("nothing scores the answers. Add a check, as in checks: {correct: {type: equals}}.")
+        criteria = self.judge.all_criteria if self.judge else {}
+        for section, names in (("checks", self.checks), ("judge", criteria)):
+            for name in names:
+                if is_built_in(name):
+                    raise problem_at(section, f'"{name}" is a built-in metric ({", ".join(BUILT_IN)}). Rename it.')
+                if "." in name:
+                    raise problem_at(section, f'"{name}" has a dot, which sets a scorer\'s metrics apart. Rename it.')
+        for name in self.checks.keys() & criteria.keys():
+            raise problem_at("checks", f'"{name}" is both a check and a criterion. Rename one of them.')
+        return self
+
+
+def eval_schema() -> dict[str, Any]:
+    schema = Eval.model_json_schema()
+    # A matrix becomes systems before validation, so the model doesn't know of it.
+    schema["properties"]["matrix"] = {
+        "description": "Models × prompts × parameters, as shorthand for systems.",
+        "type": "object",
+        "required": ["models"],
+    }
+    schema["required"].remove("systems")
+    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema}

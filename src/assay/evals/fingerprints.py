@@ -1,0 +1,85 @@
+"""Preparing an eval's systems and scorers for a set, and taking their fingerprints."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from assay.core.hashing import digest
+from assay.core.models import Record
+from assay.evals.calls.model import without_secrets
+from assay.evals.cases.case import Case
+from assay.evals.judge.config import CASE_CRITERIA
+from assay.evals.judge.prompt import INSTRUCTIONS
+from assay.evals.loading import EvalFile
+from assay.evals.scorer import Setup
+from assay.evals.systems.base import LiveSystem
+from assay.evals.systems.recorded import RecordedSystem
+
+
+class SystemPlan(Record):
+    fingerprint: str
+    trials: int
+    # What the fingerprint is made of: config, and the text of templates or the hash of code and data.
+    config: dict[str, Any]
+    files: dict[str, str]
+
+    @property
+    def is_opaque(self) -> bool:
+        """Whether it could change without any of this changing: a service, or a function that is an object."""
+        return is_opaque(self.config)
+
+
+def is_opaque(config: dict[str, Any]) -> bool:
+    return "http" in config or str(config.get("python")).startswith("<in memory>")
+
+
+def system_part(name: str) -> str:
+    return f"systems/{name}"
+
+
+def scorer_part(name: str) -> str:
+    return f"scorers/{name}"
+
+
+def bind_system(file: EvalFile, name: str, cases: Sequence[Case]) -> SystemPlan:
+    system, sources = file.eval.systems[name], file.sources.for_part(system_part(name))
+    with file.at("systems", name):
+        if isinstance(system, LiveSystem):
+            system.require_access()
+        system.prepare(Setup(sources, file.eval.locale, cases))
+    identity = system.identity()
+    config = {key: value for key, value in file.stored["systems"][name].items() if key in identity}
+    return SystemPlan(
+        fingerprint=digest(identity, sources.read),
+        trials=system.trials if isinstance(system, RecordedSystem) else file.eval.repeats,
+        config=config | ({"version": system.version} if system.version else {}),
+        files=sources.read,
+    )
+
+
+def scorer_path(file: EvalFile, name: str) -> tuple[str, ...]:
+    if name in file.eval.checks:
+        return ("checks", name)
+    return ("judge", "criteria") if name == CASE_CRITERIA else ("judge", "criteria", name)
+
+
+def bind_scorers(file: EvalFile, cases: Sequence[Case]) -> dict[str, str]:
+    """Each scorer's fingerprint. Labels and the calibration rule are no part of it."""
+    fingerprints = {}
+    for name, scorer in file.eval.scorers.items():
+        sources = file.sources.for_part(scorer_part(name))
+        with file.at(*scorer_path(file, name)):
+            scorer.prepare(Setup(sources, file.eval.locale, cases))
+        config = scorer.model_dump(mode="json", exclude_defaults=True, exclude={"timeout"})
+        judged_by = None if name in file.eval.checks else [judge_identity(file), getattr(scorer, "WORDING", None)]
+        kind = f"{scorer.type} {scorer.REVISION}" if scorer.REVISION else scorer.type
+        fingerprints[name] = digest(kind, config, sources.read, file.eval.locale, judged_by)
+    return fingerprints
+
+
+def judge_identity(file: EvalFile) -> object:
+    judge = file.eval.judge
+    if not (judge and judge.model):
+        return "people"
+    # The endpoint as written, so that a baseline still fits where ${JUDGE_URL} is another address.
+    stored = file.stored["judge"]
+    return [judge.model, stored.get("endpoint"), without_secrets(stored.get("params", {})), INSTRUCTIONS]

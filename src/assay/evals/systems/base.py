@@ -1,0 +1,45 @@
+"""What every kind of system provides."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic import Field
+
+from assay.core.answers import Answer
+from assay.core.models import Config
+from assay.evals.calls.caller import Caller, CallSession
+from assay.evals.calls.limits import CallLimits
+from assay.evals.calls.model import without_secrets
+from assay.evals.cases.case import Case
+from assay.evals.scorer import Setup
+
+
+class System(Config):
+    """Its fields are its config in the eval file."""
+
+    version: str | None = Field(None, min_length=1, description="Yours to raise when it changes in a way unseen.")
+
+    def prepare(self, setup: Setup) -> None:
+        """Get ready, before anything is spent. Raises ValueError, naming the case, for what could not be asked."""
+
+    def identity(self) -> dict[str, Any]:
+        """The part of its config that shapes answers. With the files that it read, this is its fingerprint."""
+        config = self.model_dump(mode="json", exclude_defaults=True, exclude=CallLimits.OPERATIONAL)
+        return dict(without_secrets(config))
+
+
+@dataclass(frozen=True)
+class Responder:
+    caller: Caller
+    answer: Callable[[Case], Awaitable[Answer]]
+
+
+class LiveSystem(System, CallLimits):
+    """A system that is asked during the run."""
+
+    def require_access(self) -> None:
+        """Raises ValueError for a missing key or a bad address. Not asked of a run that only rescores."""
+
+    def connect(self, name: str, session: CallSession) -> Responder:
+        raise NotImplementedError

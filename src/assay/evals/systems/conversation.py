@@ -1,0 +1,76 @@
+"""A scripted conversation: the input, then each of the case's `turns`, as one answer."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import replace
+from uuid import uuid4
+
+from assay.core.answers import Answer
+from assay.core.transcript import RawMessage, tool_calls_in
+from assay.evals.cases.case import Case
+
+Ask = Callable[[Case], Awaitable[Answer]]
+
+# Adds the system's messages to the transcript, and gives a reply for each call that it made.
+TakeTurn = Callable[[list[RawMessage]], Awaitable[list[Answer]]]
+TURN_VARIABLES = ("conversation_id", "last_message")
+_SUMMED = ("input_tokens", "cached_tokens", "output_tokens", "cost", "latency")
+_LAST_GIVEN = ("context", "state", "served_model")
+
+
+def _combined(replies: list[Answer], transcript: list[RawMessage]) -> Answer:
+    """The last reply, with the calls, tokens, cost and time of them all. A sum with an unknown part is unknown."""
+    answer = replace(replies[-1], messages=[m for m in transcript if m["role"] not in ("system", "developer")])
+    given = [reply for reply in replies if reply.status != "error"]
+    for name in _SUMMED:
+        parts = [getattr(reply, name) for reply in given]
+        known = [part for part in parts if part is not None]
+        # Providers leave the cached tokens out where there were none.
+        setattr(answer, name, sum(known) if known and (known == parts or name == "cached_tokens") else None)
+    for name in _LAST_GIVEN:
+        setattr(answer, name, next((part for reply in given[::-1] if (part := getattr(reply, name)) is not None), None))
+    if any(reply.tool_calls is not None for reply in replies):
+        answer.tool_calls = [call for reply in replies for call in reply.tool_calls or ()]
+    return answer
+
+
+def at_turn(case: Case, so_far: str | list[RawMessage], conversation_id: str) -> Case:
+    turn = case.model_copy(update={"input": so_far})
+    turn.variables = {"conversation_id": conversation_id, "last_message": turn.question, **case.variables}
+    return turn
+
+
+async def converse(case: Case, take_turn: TakeTurn) -> Answer:
+    """Put the input and then each of the case's `turns` to a system, until one gets no whole reply."""
+    transcript, replies = list(case.messages), []
+    for turn in [None, *case.turns]:
+        if turn is not None:
+            transcript.append({"role": "user", "content": turn})
+        replies += await take_turn(transcript)
+        if replies[-1].status != "ok":
+            break
+    return _combined(replies, transcript)
+
+
+async def converse_with_app(ask: Ask, case: Case) -> Answer:
+    """For a function or service. From the second turn on, its input is the conversation so far."""
+    conversation_id = uuid4().hex
+
+    async def take_turn(transcript: list[RawMessage]) -> list[Answer]:
+        is_first = len(transcript) == len(case.messages)
+        reply = await ask(at_turn(case, case.input if is_first else list(transcript), conversation_id))
+        if reply.status != "error" or reply.output or reply.messages:
+            transcript += _take_new_messages(reply)
+        return [reply]
+
+    return await converse(case, take_turn)
+
+
+def _take_new_messages(reply: Answer) -> list[RawMessage]:
+    """A system may report the whole conversation each time, and its earlier calls must not count again."""
+    said = reply.transcript
+    start = max((index + 1 for index, message in enumerate(said) if message.role == "user"), default=0)
+    if start and reply.tool_calls == tool_calls_in(said):
+        reply.tool_calls = tool_calls_in(said[start:])
+    new = (reply.messages or [])[start:]
+    ends_in_reply = bool(new) and said[-1].role == "assistant" and reply.text in said[-1].text
+    return new if ends_in_reply else [*new, {"role": "assistant", "content": reply.text}]

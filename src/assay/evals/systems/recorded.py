@@ -1,0 +1,122 @@
+"""Answers that were given earlier and saved in a file."""
+
+from collections.abc import Iterator
+from functools import cache
+from pathlib import PurePath
+from typing import Any
+
+from pydantic import Field
+
+from assay.core.answers import Answer
+from assay.core.errors import InputError, listed, suggest
+from assay.core.files.cells import as_text
+from assay.core.files.numbers import notation_of
+from assay.core.files.row import Row, column_key
+from assay.core.files.rows import read_rows
+from assay.core.hashing import digest
+from assay.evals.cases.case import Case, plain
+from assay.evals.cases.sets import ALIASES, id_from_input
+from assay.evals.scorer import Setup
+from assay.evals.systems.base import System
+from assay.evals.systems.reported import REPORTED_FIELDS, read_reported
+
+MOST_TRIALS = 1000
+_OTHER_NAMES = {"id": ("case_id",), "input": ALIASES["input"], "output": ("answer", "response")}
+_COLUMNS = {"id", "input", "trial", *REPORTED_FIELDS, *(name for names in _OTHER_NAMES.values() for name in names)}
+_key = cache(column_key)
+
+
+class RecordedSystem(System):
+    recorded: str = Field(description="A file with id and output, and optionally trial, context, cost and more.")
+
+    _setup: Setup
+    _trials: dict[int, int]
+    _has_cost = False
+
+    def prepare(self, setup: Setup) -> None:
+        self._setup = setup
+        spots: dict[tuple[str, int], str] = {}
+        content, has_answers = 0, False
+        for case_id, trial, answer, row in self._read():
+            if (case_id, trial) in spots:
+                raise InputError(
+                    f'{row.place}: case "{case_id}" already has an answer in {spots[case_id, trial]}. '
+                    "Remove one of them, or number them in a trial column."
+                )
+            spots[case_id, trial] = row.spot
+            # A sum, so that the order of the rows doesn't count.
+            content += int(digest(case_id, trial, answer), 16)
+            has_answers |= answer.status != "error" or any(_key(name) in ("error", "status") for name in row.cells)
+            self._has_cost |= answer.cost is not None
+        if not has_answers:
+            raise InputError(f'{PurePath(self.recorded).name} holds no answers. Give it the columns "id" and "output".')
+        # Numbered from 0 or from 1, they are the same trials.
+        self._trials = {trial: rank for rank, trial in enumerate(sorted({trial for _, trial in spots}))}
+        if len(self._trials) > MOST_TRIALS:
+            raise InputError(f"it has over {MOST_TRIALS:,} different trials. Number each case's trials from 0.")
+        setup.sources.note("recorded answers", str(content))
+
+    def identity(self) -> dict[str, Any]:
+        return {"version": self.version} if self.version else {}
+
+    @property
+    def trials(self) -> int:
+        return len(self._trials)
+
+    @property
+    def has_cost(self) -> bool:
+        return self._has_cost
+
+    def answers(self) -> Iterator[tuple[str, int, Answer]]:
+        """Read afresh each time, since a file of long answers must not be held in memory."""
+        trials = self._trials
+        return ((case_id, trials[trial], answer) for case_id, trial, answer, _ in self._read())
+
+    def _read(self) -> Iterator[tuple[str, int, Answer, Row]]:
+        setup = self._setup
+        notation = notation_of(setup.locale) if setup.locale else None
+        finder = _CaseFinder(setup)
+        for row in read_rows(setup.sources.locate(self.recorded), _COLUMNS):
+            cells = {_key(name): value for name, value in row.cells.items()}
+            # An empty answer is an answer, and fails. An empty cell in a sheet is no answer.
+            cells |= {key: "" for name in row.blank if (key := _key(name)) in ("output", *_OTHER_NAMES["output"])}
+            try:
+                for name, others in _OTHER_NAMES.items():
+                    if name not in cells and (found := [other for other in others if other in cells]):
+                        if len(found) > 1:
+                            raise ValueError(f'both "{found[0]}" and "{found[1]}" could be the {name}. Rename one')
+                        cells[name] = cells[found[0]]
+                yield finder.case_id(cells), _trial(cells), read_reported(cells, notation), row
+            except ValueError as error:
+                raise InputError(f"{row.place}: {str(error).rstrip('.?')}.") from None
+
+
+def _trial(cells: dict[str, Any]) -> int:
+    trial = as_text(cells.get("trial", 0)).strip().removesuffix(".0")
+    if not trial.isdecimal():
+        raise ValueError(f'the trial "{trial}" is no whole number. Count the trials from 0')
+    return int(trial)
+
+
+class _CaseFinder:
+    """By id, or in a file without ids by the input."""
+
+    def __init__(self, setup: Setup) -> None:
+        self._cases = setup.cases
+        self._ids = {case.id for case in setup.cases}
+        self._by_input: dict[str, list[str]] = {}
+
+    def case_id(self, cells: dict[str, Any]) -> str:
+        if "id" in cells:
+            if (case_id := plain(as_text(cells["id"]))) not in self._ids:
+                raise ValueError(f'no case has the id "{case_id}". {suggest(case_id, sorted(self._ids))}')
+            return case_id
+        if "input" not in cells:
+            raise ValueError(f"it has no id (only: {listed(cells)}). Give each answer its case's id or input")
+        if not self._by_input:
+            for case in self._cases:
+                self._by_input.setdefault(id_from_input(case), []).append(case.id)
+        matching = self._by_input.get(id_from_input(Case(input=cells["input"])), [])
+        if len(matching) != 1:
+            raise ValueError(f"{len(matching)} cases have this input. Give the answer its case's id")
+        return matching[0]

@@ -1,0 +1,120 @@
+"""An answer as a user's function, service or file reports it."""
+
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from typing import Any
+
+from assay.core.answers import Answer, Passage
+from assay.core.errors import listed
+from assay.core.files.cells import as_structure, as_text
+from assay.core.files.numbers import Notation, read_number
+from assay.core.files.yaml_text import typed
+from assay.core.hashing import digest
+from assay.core.masking import excerpt
+from assay.core.transcript import RawMessage, ToolCall, assistant_texts, read_tool_call, split_thinking, tool_calls_in
+
+_NUMBERS = {"cost": float, "latency": float, "input_tokens": int, "cached_tokens": int, "output_tokens": int}
+
+
+def _context(value: Any) -> list[Passage]:
+    passages = as_structure(value)
+    return [_passage(passage) for passage in (passages if isinstance(passages, list) else [passages])]
+
+
+def _passage(passage: Any) -> Passage:
+    text = as_text(passage.get("text") if isinstance(passage, dict) else passage)
+    if isinstance(passage, dict) and not passage.keys() & {"id", "text"}:
+        raise TypeError
+    given_id = as_text(passage.get("id")).strip() if isinstance(passage, dict) else ""
+    return {"id": given_id or digest(text, length=8), "text": text}
+
+
+def _list(value: Any) -> list[Any]:
+    if not isinstance(items := as_structure(value), list):
+        raise TypeError
+    return list(typed(items))
+
+
+def _messages(value: Any) -> list[RawMessage]:
+    if not all(isinstance(message["role"], str) for message in _list(value)):
+        raise TypeError
+    return _list(value)
+
+
+def _tool_calls(value: Any) -> list[ToolCall]:
+    return [read_tool_call(call) for call in _list(value)]
+
+
+# Each with the shape that an error message asks for.
+_STRUCTURES: dict[str, tuple[Callable[[Any], Any], str]] = {
+    "context": (_context, "a list of {id, text}"),
+    "tool_calls": (_tool_calls, "a list of {name, arguments}"),
+    "messages": (_messages, "a list of {role, content}"),
+    "state": (lambda value: typed(as_structure(value)), "JSON"),
+    "confidence": (lambda value: typed(as_structure(value)), "a number, or one per field"),
+    "thinking": (as_text, "text"),
+    "served_model": (as_text, "text"),
+}
+REPORTED_FIELDS = ("output", "error", "status", *_STRUCTURES, *_NUMBERS)
+
+
+def read_reported(row: Mapping[str, Any], notation: Notation | None = None) -> Answer:
+    """Raises ValueError, naming the field, for one of the wrong shape."""
+    status = as_text(row.get("status")).lower()
+    if row.get("error") or status == "error":
+        return Answer.failed(excerpt(as_text(row.get("error") or "the system reported an error"), 400), _said(row))
+    answer = Answer(status="truncated" if status == "truncated" else "ok")
+    for name, value in row.items():
+        if value is None:
+            continue
+        if name in _NUMBERS:
+            setattr(answer, name, _NUMBERS[name](_amount(name, value, notation)))
+        elif name in _STRUCTURES:
+            read, shape = _STRUCTURES[name]
+            try:
+                setattr(answer, name, read(value))
+            except (TypeError, LookupError, AttributeError):
+                raise ValueError(f"{name} must be {shape}, not {excerpt(as_text(value))}") from None
+    output = row.get("output")
+    if answer.messages is not None:
+        try:
+            transcript = answer.transcript
+        except (TypeError, LookupError, AttributeError):
+            raise ValueError("a message's tool_calls must be a list of {function: {name, arguments}}") from None
+        if answer.tool_calls is None:
+            answer.tool_calls = tool_calls_in(transcript)
+        if output is None:
+            output = next(reversed(assistant_texts(transcript)), None)
+    if output is None and (answer.context, answer.tool_calls, answer.state) == (None, None, None):
+        return Answer.failed(f"the system gave no output (only: {listed(row) or 'nothing'}).", answer)
+    if output is not None:
+        answer.output, thinking = split_thinking(as_text(output))
+        answer.thinking = answer.thinking or thinking
+    return answer
+
+
+def _said(row: Mapping[str, Any]) -> Answer:
+    """As much as can be read of a row that is no whole answer."""
+    for names in (("output", "messages", "tool_calls", "cost"), ("output", "messages"), ("output",)):
+        with suppress(ValueError):
+            return read_reported({name: row.get(name) for name in names})
+    return Answer()
+
+
+def _amount(name: str, value: Any, notation: Notation | None) -> float:
+    try:
+        amount = float(read_number(value, notation))
+    except (ValueError, ArithmeticError) as error:
+        raise ValueError(f"{name}: {error}") from None
+    if not 0 <= amount < 2**53:
+        raise ValueError(f"{name} can't be {value}")
+    return amount
+
+
+def read_returned(returned: Any) -> Answer:
+    """Read JSON from a function or service: text, or a mapping like a recorded row."""
+    row = returned if isinstance(returned, dict) else {"output": returned}
+    try:
+        return read_reported(row, "point")
+    except (ValueError, TypeError) as error:
+        return Answer.failed(f"the answer can't be read: {error}.", _said(row))

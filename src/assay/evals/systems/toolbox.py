@@ -1,0 +1,121 @@
+"""The tools that a model system may call, and what they give back."""
+
+from copy import deepcopy
+from typing import Annotated, Any
+
+from pydantic import (
+    Field,
+    ValidationError,
+    ValidatorFunctionWrapHandler,
+    WrapSerializer,
+    WrapValidator,
+    model_validator,
+)
+
+from assay.core.files.cells import as_structure, as_text
+from assay.core.files.yaml_text import load_yaml, typed
+from assay.core.models import Config, JsonData, JsonObject
+from assay.core.transcript import ToolCall
+from assay.evals.cases.case import Case
+from assay.evals.scorer import Setup
+from assay.evals.usercode.functions import FunctionError, FunctionReference, Functions
+from assay.evals.usercode.worker import Variables
+
+
+class Tool(Config):
+    name: str = Field(pattern=r"^[\w.-]+$")
+    description: str = ""
+    parameters: JsonObject = Field({"type": "object", "properties": {}}, description="A JSON Schema.")
+    strict: bool | None = None
+    result: JsonData = Field(None, description="What every call gives back.")
+    python: FunctionReference | None = Field(None, description="f(arguments, state), which gives the result.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _unwrap_openai_format(cls, data: Any) -> Any:
+        if isinstance(data, dict) and isinstance(data.get("function"), dict):
+            return data["function"] | {key: value for key, value in data.items() if key not in ("type", "function")}
+        return data
+
+
+def _file_or_list(value: Any, handler: ValidatorFunctionWrapHandler) -> Any:
+    """Not a union, whose errors would speak of both forms."""
+    return str(value) if isinstance(value, str) else handler(value)
+
+
+Tools = Annotated[
+    list[Tool],
+    WrapValidator(_file_or_list, json_schema_input_type=list[Tool] | str),
+    WrapSerializer(lambda value, handler: value if isinstance(value, str) else handler(value)),
+]
+
+
+class Toolbox:
+    def __init__(self, tools: list[Tool] | str, setup: Setup) -> None:
+        listed = _read_file(tools, setup) if isinstance(tools, str) else tools
+        self._tools = {tool.name: tool for tool in listed}
+        if len(self._tools) < len(listed):
+            raise ValueError("two tools have the same name. Rename one of them.")
+        for tool in listed:
+            if tool.python and tool.result is not None:
+                raise ValueError(f'the tool "{tool.name}" has both `result` and `python`. Remove one of them.')
+        self._references = {tool.name: tool.python for tool in listed if tool.python}
+        self._functions = Functions("tool", list(self._references.values()), setup.sources)
+        self._silent = [tool.name for tool in listed if tool.result is None and not tool.python]
+        self.definitions = [
+            {"type": "function", "function": tool.model_dump(exclude={"result", "python"}, exclude_none=True)}
+            for tool in listed
+        ]
+        for case in setup.cases:
+            self.first_state(case)
+            if case.turns and self._silent:
+                raise ValueError(
+                    f'case "{case.id}" has turns, which can\'t go on after a call to "{self._silent[0]}". '
+                    "Give that tool a `result` or a `python` function."
+                )
+
+    def first_state(self, case: Case) -> dict[str, Any] | None:
+        """Each trial starts from its own copy of the case's `initial_state`. Without functions there is no state."""
+        if not self._references:
+            return None
+        state = typed(as_structure(Variables(case.variables).get("initial_state") or {}))
+        if not isinstance(state, dict):
+            raise ValueError(f'the initial_state of case "{case.id}" is no JSON object. Write it as {{"key": …}}.')
+        return deepcopy(state)
+
+    def can_answer(self, calls: list[ToolCall]) -> bool:
+        return not any(call["name"] in self._silent for call in calls)
+
+    async def result(self, call: ToolCall, state: dict[str, Any] | None, timeout: float) -> str:
+        """The model is told of its own mistakes, and of a ValueError. Any other exception is the tool's fault."""
+        name, arguments = call["name"], {} if call["arguments"] is None else call["arguments"]
+        if name not in self._tools:
+            return f"Error: there is no tool named {name}."
+        if not isinstance(arguments, dict):
+            return "Error: the arguments are not a JSON object."
+        required = self._tools[name].parameters.get("required") or ()
+        if lacking := [str(key) for key in required if key not in arguments]:
+            return f"Error: the arguments lack {', '.join(lacking)}."
+        if name not in self._references:
+            return as_text(self._tools[name].result)
+        assert state is not None
+        try:
+            reply = await self._functions.call(self._references[name], [arguments, state], timeout)
+        except FunctionError as error:
+            if "ValueError" not in error.types:
+                raise
+            reply = error.reply | {"value": f"Error: {error.text}"}
+        state.clear()
+        state.update(reply["state"])
+        return as_text(reply["value"])
+
+
+def _read_file(name: str, setup: Setup) -> list[Tool]:
+    tools = load_yaml(setup.sources.text(name), name).data
+    if not isinstance(tools, list) or not tools:
+        raise ValueError(f"{name} holds no list of tools. Write each as {{name, description, parameters}}.")
+    try:
+        return [Tool.model_validate(tool) for tool in tools]
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise ValueError(f"{name}: {' '.join([*map(str, first['loc']), first['msg']])}") from None

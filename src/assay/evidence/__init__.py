@@ -1,1 +1,0 @@
-"""The record as an auditor sees it: archive, verification and purges."""

@@ -1,1 +1,0 @@
-"""Reading files as people save and type them."""

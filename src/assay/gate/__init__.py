@@ -1,1 +1,0 @@
-"""From metrics to a verdict."""

@@ -1,1 +1,0 @@
-"""Running a flow: which Prefect server it reports to, and how it is stopped."""

@@ -1,1 +1,0 @@
-"""Alerts from scheduled runs."""

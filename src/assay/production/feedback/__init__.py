@@ -1,0 +1,1 @@
+"""Feedback, and the cases that are made from it."""

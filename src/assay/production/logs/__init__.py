@@ -1,0 +1,1 @@
+"""Ingesting logged requests."""

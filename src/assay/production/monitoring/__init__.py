@@ -1,0 +1,1 @@
+"""Watching an eval over time, and raising alerts."""

@@ -1,0 +1,1 @@
+"""A stored run: its record, comparisons, gate and findings."""

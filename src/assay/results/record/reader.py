@@ -1,0 +1,103 @@
+"""Reading a store for people. The text of holdout cases shows only on request, and each such look is recorded."""
+
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime
+from typing import Any
+
+import orjson
+import polars as pl
+
+from assay.core.errors import InputError, suggest
+from assay.core.hashing import new_id
+from assay.evals.cases.case import Case
+from assay.evals.cases.versions import case_from_record
+from assay.results.record.stored import StoredRun, list_runs, read_runs
+from assay.results.record.summary import Summary
+from assay.store.schema import TEXT, Table
+from assay.store.store import Files, Store, current_user
+from assay.store.tables import ANSWERS, CASES, REVEALS, SCORES
+
+HIDDEN = "(holdout: add --reveal to see it)"
+IS_DEV = pl.col("split") == "dev"
+# The subject of a reveal that could touch any eval, such as a query.
+EVERY_EVAL = "*"
+
+_JSON_COLUMNS = ("context", "tool_calls", "messages", "state", "confidence", "details")
+_ROWS_AT_ONCE = 20_000
+
+
+def dev_text(text: pl.Expr) -> pl.Expr:
+    """For what is stored or sent on, such as a summary, where nobody can ask to reveal."""
+    return pl.when(IS_DEV).then(text).otherwise(pl.lit(HIDDEN))
+
+
+class Reader:
+    """One person's look at a store. `command` is what the record of a reveal names."""
+
+    def __init__(self, store: Store, *, reveal: bool = False, command: str = "") -> None:
+        self.store, self._reveal, self._command = store, reveal, command
+        self._recorded: set[str] = set()
+
+    def reveals(self, eval_name: str) -> bool:
+        """Whether holdout text may be shown. Where it may, that is recorded before any is."""
+        if self._reveal and eval_name not in self._recorded:
+            row = {"eval": eval_name, "command": self._command, "at": datetime.now(UTC), "by": current_user()}
+            self.store.add(REVEALS, eval_name, new_id(), [row])
+            self._recorded.add(eval_name)
+        return self._reveal
+
+    def shows(self, eval_name: str, case: Case) -> bool:
+        return case.split == "dev" or self.reveals(eval_name)
+
+    def is_shown(self, run: StoredRun) -> pl.Expr:
+        """True for the rows of a run whose text may be shown."""
+        return IS_DEV | pl.lit(run.plan.holdout and self.reveals(run.plan.eval))
+
+    def rows(
+        self, run: StoredRun, table: Table, files: Files, case_ids: Sequence[str], columns: Sequence[str]
+    ) -> Iterator[pl.DataFrame]:
+        """Some cases' rows, a piece at a time, with null for hidden text."""
+        wanted, is_shown = pl.col("case_id").is_in(pl.Series(case_ids, dtype=pl.String).implode()), self.is_shown(run)
+        texts = [pl.when(is_shown).then(name).alias(name) for name in columns if table.columns[name] == TEXT]
+        for group in self.store.row_groups(files, ["case_id", "split", *columns]):
+            for piece in group.to_batches(_ROWS_AT_ONCE):
+                if (rows := pl.DataFrame(piece).filter(wanted)).height:
+                    yield rows.with_columns(texts)
+
+    def runs(self, eval_name: str | None, limit: int) -> tuple[list[tuple[dict[str, Any], Summary]], int]:
+        """The latest runs, each as its row and its summary, and how many earlier ones there are."""
+        entries = list_runs(self.store, eval_name)
+        rows = read_runs(self.store, reversed(entries[-limit:])).drop("config", "plan").to_dicts()
+        return [(row, Summary.model_validate_json(row.pop("summary"))) for row in rows], len(entries) - len(rows)
+
+    def case(self, run: StoredRun, name: str) -> dict[str, Any]:
+        """One case with each system's answers and their scores. `name` is its id, or the start of it."""
+        ids = run.cases["case_id"]
+        matching = [name] if name in ids else ids.filter(ids.str.starts_with(name)).to_list()
+        if len(matching) != 1:
+            raise InputError(f'Run {run.plan.run_id} has no case "{name}". {suggest(name, matching or ids)}')
+        is_this = pl.col("case_id") == matching[0]
+        record = self.store.read_files(CASES, self.store.files(CASES, run.plan.set.version), ["record"], is_this).item()
+        case = case_from_record(record)
+        is_hidden = not self.shows(run.plan.eval, case)
+        answers, scores = (_decoded(table, run.read(table, where=is_this), is_hidden) for table in (ANSWERS, SCORES))
+        for answer in answers:
+            answer["scores"] = [s for s in scores if (s["system"], s["trial"]) == (answer["system"], answer["trial"])]
+        shown = {"id": case.id, "split": case.split} if is_hidden else orjson.loads(record)
+        about = {"run_id": run.plan.run_id, "uncalibrated": run.summary.uncalibrated}
+        return about | {"hidden": is_hidden, "case": shown, "answers": answers}
+
+    def sql(self, query: str) -> pl.DataFrame:
+        # Imported here, since no other command needs DuckDB.
+        from assay.store.sql import query as run_query
+
+        return run_query(self.store, query, reveal=self.reveals(EVERY_EVAL))
+
+
+def _decoded(table: Table, rows: pl.DataFrame, is_hidden: bool) -> list[dict[str, Any]]:
+    if is_hidden:
+        rows = rows.with_columns(pl.lit(None).alias(name) for name, kind in table.columns.items() if kind == TEXT)
+    return [
+        {name: orjson.loads(value) if value and name in _JSON_COLUMNS else value for name, value in row.items()}
+        for row in rows.to_dicts()
+    ]

@@ -1,1 +1,0 @@
-"""Statistical methods, free of any knowledge of evals or stores."""
