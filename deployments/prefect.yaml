@@ -17,6 +17,8 @@ definitions:
       request:
         eval: "{{ $ASSAY_EVAL }}"
         store: "{{ $ASSAY_STORE }}"
+        # What Prefect calls each run.
+        name: eval
 
 deployments:
   - <<: *shared

@@ -88,3 +88,40 @@ def test_a_budget_stops_it_and_the_next_try_pays_for_the_rest(project, endpoint,
 
     project.cli(*command, code=0)
     assert len(endpoint.calls) == CALLS
+
+
+def test_another_log_that_is_read_first_costs_no_kept_judgement(project, endpoint):
+    command = ingesting(project, endpoint)
+    change_judge(project, concurrency=1, price=A_TENTH_A_CALL)
+    project.cli(*command, "--budget", 0.95, code=3)
+    project.write("a.jsonl", [{"input": "another", "output": "fine"}])
+
+    project.cli("ingest", "eval.yaml", "a.jsonl", *command[2:], code=0)
+
+    assert len(endpoint.calls) == CALLS + 1 and not list(project.folder.glob(".assay/**/*.jsonl"))
+
+
+@pytest.mark.parametrize("set_up", [ingesting, comparing])
+def test_what_is_kept_from_a_model_that_is_no_longer_served_is_asked_again(project, endpoint, set_up):
+    command = set_up(project, endpoint)
+    change_judge(project, concurrency=1, price=A_TENTH_A_CALL)
+    endpoint.reply = judge
+    project.cli(*command, "--budget", 0.85, code=3)
+    endpoint.served_model, endpoint.calls = "newer", []
+
+    project.cli(*command, code=0)
+
+    assert len(endpoint.calls) == CALLS
+
+
+def test_a_purge_takes_the_judgements_of_a_stopped_comparison(project, endpoint):
+    command = comparing(project, endpoint)
+    change_judge(project, concurrency=1, price=A_TENTH_A_CALL)
+    endpoint.reply = judge
+    project.cli(*command, "--budget", 0.95, code=3)
+    assert list(project.folder.glob(".assay/**/*.jsonl"))
+
+    project.cli("purge", command[1].partition(":")[0], "--yes", code=0)
+
+    assert not list(project.folder.glob(".assay/**/*.jsonl"))
+    project.cli("verify", code=0)

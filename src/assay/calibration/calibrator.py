@@ -18,7 +18,7 @@ from assay.core.hashing import digest, new_id
 from assay.core.models import Record
 from assay.core.score import Score, Status
 from assay.evals.calls.caller import Budget, CallSession
-from assay.evals.judge.jobs import restore_jobs, run_jobs
+from assay.evals.judge.jobs import Job, forget_jobs, restore_jobs, run_jobs
 from assay.evals.judge.judge import Judge
 from assay.results.record.reader import HIDDEN
 from assay.store.journal import Journal
@@ -27,6 +27,7 @@ from assay.store.store import current_user
 from assay.store.tables import CALIBRATION_VERDICTS, CALIBRATIONS
 
 # A second round is for a served model that changed, a third for one that changed midway.
+JOURNALS = "judging"
 MOST_ROUNDS = 3
 
 
@@ -129,6 +130,8 @@ class Round:
     def __init__(self) -> None:
         self.by_model: dict[str | None, Verdicts] = defaultdict(dict)
         self.failures: Counter[str] = Counter()
+        # Those of answers, or pairs, with no call left to make.
+        self.finished: list[Job] = []
 
     @property
     def verdicts(self) -> Verdicts:
@@ -139,9 +142,10 @@ class Round:
         return self.failures.most_common(1)[0][0] if self.failures else ""
 
 
-def journal_for(labelled_set: LabelledSet, *purpose: object) -> Journal:
-    folder = f"judging/{path_part(labelled_set.file.eval.name)}/{digest(labelled_set.judge_fingerprint, *purpose)}"
-    return Journal(labelled_set.store.objects, folder)
+def journal_for(labelled_set: LabelledSet, *purpose: object, runs: Sequence[str] = ()) -> Journal:
+    """`runs` are those whose answers are judged. They stand in its name, so that a purge finds it."""
+    name = "-".join([digest(labelled_set.judge_fingerprint, *purpose), *runs])
+    return Journal(labelled_set.store.objects, f"{JOURNALS}/{path_part(labelled_set.file.eval.name)}/{name}")
 
 
 async def judge_labelled(
@@ -157,6 +161,7 @@ async def judge_labelled(
     result = Round()
     for key, own in by_key.items():
         judgement = labelled_set.judgement(own)
+        result.finished += [] if any(job.is_open for job in own) else own
         if error := judgement.error:
             quotes_holdout = labelled_set.labelled[key].case.split == "holdout" and error.details
             result.failures[HIDDEN if quotes_holdout else error.reason] += 1
@@ -197,7 +202,7 @@ class Calibrator:
         for model, verdicts in result.by_model.items():
             await asyncio.to_thread(self.stored.add, model, verdicts)
         if journal:
-            await asyncio.to_thread(journal.discard)
+            await asyncio.to_thread(forget_jobs, result.finished, journal)
         return result
 
     async def calibrate_model(self, model: str | None) -> Calibration:

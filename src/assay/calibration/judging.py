@@ -138,13 +138,24 @@ class JudgingService:
             return trust.state == "uncalibrated" or judgement.served_model in (None, *trust.served_models)
 
         await asyncio.to_thread(restore_jobs, jobs, journal, is_trusted)
-        await run_jobs(self.assessor(trust), jobs, journal)
-        changed = await self.recalibrate(trust, (job.judgement.served_model for job in jobs if job.judgement))
-        if changed and changed.state == "calibrated":
+        restored, fresh = [job for job in jobs if not job.is_open], [job for job in jobs if job.is_open]
+        await run_jobs(self.assessor(trust), fresh, journal)
+        if changed := await self.recalibrate(trust, _served(fresh)):
             # The judge has stopped itself, even if the model that it met is gone again.
             self._assessors.clear()
-            await run_jobs(self.assessor(changed), jobs, journal)
-        return changed or trust
+            if (trust := changed).state == "calibrated":
+                await run_jobs(self.assessor(trust), fresh, journal)
+        # What an earlier try got from a model that is no longer served would mix two judges in one result.
+        if trust.state != "refused" and (serving := _served(job for job in fresh if not job.is_open)):
+            outdated = [job for job in restored if _served([job]) - serving]
+            for job in outdated:
+                job.reopen()
+            await run_jobs(self.assessor(trust), outdated, journal)
+        return trust
+
+
+def _served(jobs: Iterable[Job]) -> set[str]:
+    return {job.judgement.served_model for job in jobs if job.judgement and job.judgement.served_model}
 
 
 class RefusedJudge:

@@ -27,7 +27,6 @@ from assay.results.record.plan import Trust
 from assay.results.record.rows import answer_from_row
 from assay.results.record.stored import StoredRun
 from assay.results.record.tallies import excused
-from assay.store.journal import encode_entry
 from assay.store.store import Store
 from assay.store.tables import ANSWERS, PAIRWISE
 
@@ -89,7 +88,9 @@ class PairwiseComparison:
                 for key in self.keys
                 if all(side[key].status != "error" for side in self._answers)
             }
-        self._journal = journal_for(self.labelled_set, [(run.plan.run_id, system) for run, system in self.sides])
+        self._journal = journal_for(
+            self.labelled_set, [system for _, system in self.sides], runs=[run_a.plan.run_id, run_b.plan.run_id]
+        )
         self.preferences: dict[PairKey, Preference] = {}
 
     def _jobs_for(self, case_id: str, trial: int) -> list[Job]:
@@ -138,15 +139,12 @@ class PairwiseComparison:
         ]
         if rows:
             self.store.add(PAIRWISE, shared["eval"], self.id, rows)
-        if not any(job.is_open for job in self._all_jobs):
-            self._journal.discard()
-        elif rows:
-            # The next try starts from these, and their cost is in the table now.
-            paid = (job for job in self._all_jobs if job.judgement and not job.is_open)
-            self._journal.write_lines(
-                encode_entry(job.key | {"judgement": replace(job.judgement, cost=None)})
-                for job in paid
-                if job.judgement
+        if rows:
+            # Where some are missing, the next try starts from these, and their cost is in the table now.
+            paid = [job for job in self._all_jobs if not job.is_open]
+            kept = paid if len(paid) < len(self._all_jobs) else []
+            self._journal.keep_only(
+                job.key | {"judgement": replace(job.judgement, cost=None)} for job in kept if job.judgement
             )
 
     def result(self, trust: Trust) -> PairwiseResult:

@@ -19,10 +19,11 @@ class CalibrationRequest(_Request):
     reorder: bool = False
     rewordings: list[str] = Field([], description="Each is NAME=QUESTION.")
     reveal: bool = False
+    name: str | None = Field(None, description="What Prefect calls the run. Default: the eval file's name.")
 
     @property
     def label(self) -> str:
-        return PurePath(self.eval).stem
+        return self.name or PurePath(self.eval).stem
 
 
 class PairwiseRequest(_Request):

@@ -29,9 +29,11 @@ def calibrate(output: Output, eval_path: str, full: bool, **options: Any) -> int
     with connect(keep_server=is_interactive(), say=output.say) as connection:
         with quick_imports():
             from assay.calibration.requests import CalibrationRequest
+            from assay.evals.loading import load_eval
             from assay.flows.calibrate import calibrate as flow
             from assay.report.calibration import calibration_lines
 
+        options["name"] = load_eval(eval_path).eval.name
         request = CalibrationRequest(eval=os.path.abspath(eval_path), store=output.store.uri, **options)
         result = connection.run(lambda: flow(request))
     output.result(

@@ -55,9 +55,11 @@ def ingest(output: Output, eval_path: str, logs: tuple[str, ...], **options: Any
     """
     with connect(keep_server=is_interactive(), say=output.say) as connection:
         with quick_imports():
+            from assay.evals.loading import load_eval
             from assay.flows.ingest import ingest as flow
             from assay.production.logs.ingest import IngestRequest
 
+        options["name"] = load_eval(eval_path).eval.name
         request = IngestRequest(eval=os.path.abspath(eval_path), logs=located(logs), store=output.store.uri, **options)
         summary = connection.run(lambda: flow(request))
     lines = reading_lines(summary, output) + _scoring_lines(summary)

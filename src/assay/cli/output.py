@@ -84,6 +84,14 @@ def with_output(command: Callable[..., int | None]) -> Callable[..., int | None]
 
 eval_argument = click.argument("eval_path", metavar="EVAL")
 reveal_option = click.option("--reveal", is_flag=True, help="Show the text of holdout cases. This is recorded.")
+
+
+def _above_zero(_context: click.Context, _option: click.Parameter, amount: float | None) -> float | None:
+    if amount is not None and not amount > 0:
+        raise click.BadParameter(f"it should be greater than 0, not {amount:g}.")
+    return amount
+
+
 budget_option = click.option(
-    "--budget", type=click.FloatRange(0, min_open=True), metavar="USD", help="Stop once this much is spent."
+    "--budget", type=float, callback=_above_zero, metavar="USD", help="Stop once this much is spent."
 )

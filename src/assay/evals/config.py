@@ -94,8 +94,8 @@ class Eval(Config):
     @classmethod
     def _path_is_text(cls, cases: Any) -> Any:
         if isinstance(cases, list):
-            if any(isinstance(item, str) and not format_of(split_sheet(item)[0]) for item in cases):
-                raise ValueError("an item is no file's name")
+            if not cases or any(isinstance(item, str) and not format_of(split_sheet(item)[0]) for item in cases):
+                raise ValueError("it is empty, or an item is no file's name")
             return [str(item) if isinstance(item, PurePath) else item for item in cases]
         return str(cases) if isinstance(cases, PurePath) else cases
 

@@ -47,6 +47,12 @@ class Heading:
 
 
 @dataclass(frozen=True)
+class Subheading:
+    verdict: str
+    subject: str
+
+
+@dataclass(frozen=True)
 class Note:
     """Something that limits what the figures mean."""
 
@@ -60,7 +66,7 @@ class Table:
     indent: str = ""
 
 
-Block = Heading | Line | Note | Table
+Block = Heading | Subheading | Line | Note | Table
 Cell = str | Span | Line
 BLANK = Line()
 

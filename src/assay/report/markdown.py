@@ -6,7 +6,7 @@ from itertools import groupby
 
 from assay.core.formatting import counted
 from assay.core.masking import excerpt
-from assay.report.document import TONES, Block, Heading, Line, Note, Span, Table, inert
+from assay.report.document import TONES, Block, Heading, Line, Note, Span, Subheading, Table, inert
 from assay.report.summary import summary_document
 from assay.results.record.summary import Summary
 
@@ -57,16 +57,20 @@ def markdown_text(document: Iterable[Block]) -> str:
 def _rendered(block: Block) -> str:
     match block:
         case Heading():
-            mark = _MARKS.get(TONES.get(block.verdict, ""), "⚪")
-            return (
-                f"## {mark} {block.verdict.capitalize()}: {prose(block.subject, 100)}\n\n**Why:** {prose(block.reason)}"
-            )
+            title = f"{_mark(block.verdict)} {block.verdict.capitalize()}: {prose(block.subject, 100)}"
+            return f"## {title}\n\n**Why:** {prose(block.reason)}"
+        case Subheading():
+            return f"### {_mark(block.verdict)} {code(block.subject, 100)}"
         case Note():
             return f"> ⚠️ {prose(block.text)}"
         case Table():
             return _table(block)
     # A line that starts with a number and a full stop would become a list.
     return re.sub(r"^(\d+)([.)]) ", r"\1\\\2 ", _inline(block))
+
+
+def _mark(verdict: str) -> str:
+    return _MARKS.get(TONES.get(verdict, ""), "⚪")
 
 
 def _inline(text: Line) -> str:
@@ -76,7 +80,11 @@ def _inline(text: Line) -> str:
 def _span(span: Span) -> str:
     if span.kind == "command":
         return code(span.text)
-    return f"{_MARKS.get(span.tone, '⚪')} {prose(span.text)}" if span.kind == "verdict" else prose(span.text, 1000)
+    return (
+        f"{_MARKS.get(span.tone, '⚪')} {prose(span.text)}".rstrip()
+        if span.kind == "verdict"
+        else prose(span.text, 1000)
+    )
 
 
 def _table(table: Table) -> str:

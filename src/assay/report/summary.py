@@ -16,6 +16,7 @@ from assay.report.document import (
     Line,
     Note,
     Span,
+    Subheading,
     badge,
     line,
     next_step,
@@ -66,9 +67,11 @@ def summary_document(
     urgent = sorted(summary.systems, key=lambda name: _urgency(summary, name))
     for name in {"screen": urgent[:1], "comment": urgent[:MOST_IN_COMMENT], "full": list(summary.systems)}[detail]:
         system, title = summary.systems[name], name if is_fan_out else ""
+        if title and detail == "comment":
+            blocks.append(Subheading(system.verdict, title))
         if not (is_fan_out and is_brief):
             blocks += [BLANK, *_metrics_table(title, system, detail)]
-        if failures := _failures(title, system, is_brief):
+        if failures := _failures(title, system, detail):
             blocks += [BLANK, *failures]
     insights = [finding for finding in summary.findings if finding.level == "insight"]
     blocks += [BLANK] if insights else []
@@ -124,6 +127,8 @@ def _metrics_table(title: str, system: SystemSummary, detail: Detail) -> list[Bl
     keys += [("pass_rate", name) for name in system.slices if name == HOLDOUT or detail == "full"]
     keys += [(ruling.metric, ruling.slice) for ruling in system.rulings if ruling.slice != ALL]
     rows: list[list[Cell]] = [[title, "now", "people would say", "cases", "missing", "baseline", "gate", ""]]
+    if detail == "comment":
+        rows = [["metric", "now (95% interval)", *rows[0][2:-1], "result"]]
     for row in (metric_row(system, *key) for key in dict.fromkeys(keys)):
         rows.append(
             [
@@ -148,13 +153,14 @@ def _state(rulings: list[Ruling]) -> Line:
     return BLANK
 
 
-def _failures(name: str, system: SystemSummary, is_brief: bool) -> list[Block]:
-    prefix = f"{name}: " if name else ""
+def _failures(name: str, system: SystemSummary, detail: Detail) -> list[Block]:
+    is_brief, is_comment = detail == "screen", detail == "comment"
+    prefix = f"{name}: " if name and not is_comment else ""
     unmet = [ruling for ruling in system.rulings if ruling.verdict in ("fail", "incomplete")]
+    blocks: list[Block] = []
     # The heading has the reason of the first.
-    blocks: list[Block] = (
-        [line(prefix + ruling.reason) for ruling in unmet] if not is_brief and (name or unmet[1:]) else []
-    )
+    for ruling in unmet if not is_brief and (name or unmet[1:]) else ():
+        blocks.append(line(Span("", TONES[ruling.verdict], "verdict"), prefix + ruling.reason))
     for cause in system.causes[:2] if is_brief else system.causes:
         blocks.append(line((f"{prefix}{cause.count:,} missing: ", "warning"), cause.message))
     if is_brief and len(system.causes) > 2:
@@ -165,6 +171,10 @@ def _failures(name: str, system: SystemSummary, is_brief: bool) -> list[Block]:
         blocks.append(line(prefix + among + movement(comparison) + (f"; {sensitivity(comparison)}" if is_open else "")))
         changes = [change.text for change in comparison.changes if change.kind != "served_model"]
         blocks += [line(("since the baseline: ", "quiet"), "; ".join(changes))] if changes else []
+    if system.worst and is_comment:
+        return blocks + table(
+            [["worst cases", "failed", "reason"], *([c.case_id, c.scorer, c.reason] for c in system.worst)]
+        )
     if system.worst and not (comparison and comparison.broke):
         blocks.append(line(f"{prefix}worst cases"))
     rows = [

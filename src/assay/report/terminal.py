@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from rich.text import Text
 
-from assay.report.document import Block, Heading, Line, Note, Table, badge, inert, line, paragraph
+from assay.report.document import Block, Heading, Line, Note, Subheading, Table, badge, inert, line, paragraph
 
 _STYLES = {"": "", "strong": "bold", "quiet": "dim", "good": "green", "bad": "red", "warning": "yellow"}
 
@@ -16,6 +16,8 @@ def terminal_lines(document: Iterable[Block | str]) -> Iterator[Text]:
                 yield from map(_styled, paragraph(block, ""))
             case Heading():
                 yield _styled(line(badge(block.verdict), f"  {block.subject}: {block.reason}"))
+            case Subheading():
+                yield _styled(line(badge(block.verdict), f"  {block.subject}"))
             case Note():
                 yield _styled(line((f"! {block.text}", "warning")))
             case Table():

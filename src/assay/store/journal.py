@@ -84,6 +84,13 @@ class Journal:
                 yield decode_entry(line)
         yield from map(decode_entry, self._unsaved)
 
+    def keep_only(self, entries: Iterable[dict[str, Any]]) -> None:
+        if not (lines := list(map(encode_entry, entries))):
+            return self.discard()
+        earlier = self._objects.list(self._folder)
+        self.write_lines(lines)
+        return self._objects.remove(*earlier)
+
     def discard(self) -> None:
         self._objects.remove(self._folder)
 

@@ -146,3 +146,9 @@ def test_several_files_are_one_set(project):
     project.write("more.jsonl", [{"id": "a", "input": "two"}])
     refused = project.cli("run", "eval.yaml", code=2).err
     assert 'more.jsonl, line 1: the id "a" is already used in cases.csv, row 2' in refused
+
+    project.write("cases.csv", "id,input,expected\na,one,one\n")
+    project.write("more.jsonl", [{"id": "b", "input": "two", "expectd": "never"}])
+    assert 'more.jsonl: it has a column "expectd"' in project.cli("run", "eval.yaml", code=2).err
+    project.write("more.jsonl", "")
+    assert "more.jsonl holds no cases" in project.gate(code=0).err

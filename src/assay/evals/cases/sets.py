@@ -4,6 +4,7 @@ import dataclasses
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
+from difflib import get_close_matches
 from functools import cache, cached_property
 from pathlib import PurePath
 from typing import Any
@@ -62,11 +63,13 @@ def read_set(source: str | list[str] | list[dict[str, Any]], fields: Mapping[str
     every_column = (
         {column_key(column) for _, rows in tables for row in rows for column in row.cells} if tables[1:] else set()
     )
+    notices += [f"{name} holds no cases." for name, rows in tables if not rows]
     for name, rows in filter(lambda table: table[1], tables):
         present = {column: None for row in rows for column in row.cells}
         elsewhere = every_column - set(map(column_key, present))
         own_fields = {field: column for field, column in fields.items() if column_key(column or "") not in elsewhere}
         columns = match_columns(present, own_fields, name)
+        _refuse_misspelt(set(map(column_key, present)) - set(columns.values()), elsewhere & known_columns(fields), name)
         reader = CaseReader(columns)
         read += [(reader.read(row), row) for row in rows]
         notices += [
@@ -80,6 +83,13 @@ def read_set(source: str | list[str] | list[dict[str, Any]], fields: Mapping[str
     _spell_tags_alike(case_set.cases)
     case_set.notices += notices
     return case_set
+
+
+def _refuse_misspelt(variables: set[str], lacking: set[str], file: str) -> None:
+    """In one of several files, a misspelt column would switch its check off for those cases in silence."""
+    for column in sorted(variables):
+        for meant in get_close_matches(column, lacking, n=1, cutoff=0.85):
+            raise InputError(f'{file}: it has a column "{column}" where another file has "{meant}". Rename it.')
 
 
 def _inline_row(cells: dict[str, Any], number: int) -> Row:

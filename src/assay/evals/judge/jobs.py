@@ -7,6 +7,7 @@ from typing import Any
 
 import orjson
 
+from assay.core.score import Score
 from assay.evals.judge.judge import Assessor, Judgement
 from assay.store.journal import Journal
 
@@ -23,6 +24,10 @@ class Job:
     def is_open(self) -> bool:
         return self.judgement is None or self.judgement.error is not None
 
+    def reopen(self) -> None:
+        """Have it asked again. What it has cost so far still counts."""
+        self.judgement = Judgement({"": Score.error("outdated")}, cost=self.judgement.cost if self.judgement else None)
+
     def entry(self) -> dict[str, Any]:
         return self.key | {"judgement": self.judgement}
 
@@ -34,6 +39,16 @@ def restore_jobs(jobs: Sequence[Job], journal: Journal, keep: Callable[[Judgemen
         judgement = Judgement.restored(entry.pop("judgement"))
         if (job := by_key.get(orjson.dumps(entry))) and keep(judgement):
             job.judgement = judgement
+
+
+def forget_jobs(jobs: Sequence[Job], journal: Journal) -> None:
+    """Take judgements out of the journal, once a table has them. Those of other jobs stay."""
+    keys = {orjson.dumps(job.key) for job in jobs}
+    journal.keep_only(
+        entry
+        for entry in journal.entries()
+        if orjson.dumps({name: part for name, part in entry.items() if name != "judgement"}) not in keys
+    )
 
 
 async def run_jobs(

@@ -8,6 +8,7 @@ from typing import Literal
 
 import polars as pl
 
+from assay.calibration.calibrator import JOURNALS
 from assay.core.errors import AssayError, InputError, listed
 from assay.core.formatting import counted
 from assay.production.evidence.verification import receipt_key, require_store, subject_of
@@ -48,6 +49,9 @@ def _files(store: Store) -> dict[str, list[str]]:
     for table in tables:
         for key in store.files(table):
             files.setdefault(subject_of(key), []).append(key)
+    for key in store.objects.list(JOURNALS):
+        for run_id in dict.fromkeys(key.split("/")[-2].split("-")[1:]):
+            files.setdefault(run_id, []).append(key)
     return files
 
 

@@ -20,6 +20,7 @@ from assay.evals.calls.caller import Budget, CallSession
 from assay.evals.cases.case import Case
 from assay.evals.fingerprints import bind_scorers
 from assay.evals.judge.config import CASE_CRITERIA
+from assay.evals.judge.jobs import forget_jobs
 from assay.evals.loading import load_eval
 from assay.production.logs.batches import Batch, ingest_folder
 from assay.production.logs.reader import LogReader
@@ -45,10 +46,11 @@ class IngestRequest(BaseModel):
     sample: float | None = Field(None, ge=0, le=1, description="The share to score: all, or a tenth with a judge.")
     seed: int = 0
     budget: float | None = Field(None, gt=0, description="USD.")
+    name: str | None = Field(None, description="What Prefect calls the run. Default: the eval file's name.")
 
     @property
     def label(self) -> str:
-        return PurePath(self.eval).stem
+        return self.name or PurePath(self.eval).stem
 
 
 class Ingest:
@@ -99,7 +101,8 @@ class Ingest:
                 else errors[0].reason.rstrip(".")
             )
             raise AssayError(
-                f"The ingest stopped, since {cause}. Run it again to go on, or add --sample 0 for no scores."
+                f"The ingest stopped with {len(errors):,} of {len(jobs):,} answers not judged, since {cause}. "
+                "Run it again to go on, or add --sample 0 for no scores."
             )
         return trust
 
@@ -108,8 +111,8 @@ class Ingest:
             self.sampler.record(batch, sample)
             batch.scoring["judge"] = trust.state
         self.reader.store_batch(batch)
-        if any(sampled.job for sampled in sample):
-            self._journal.discard()
+        if jobs := [sampled.job for sampled in sample if sampled.job]:
+            forget_jobs(jobs, self._journal)
 
     def find_nearest_cases(self, batch: Batch) -> None:
         for logged in batch.answers:
