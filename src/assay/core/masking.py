@@ -10,7 +10,7 @@ import re
 import string
 import threading
 from base64 import b64encode
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from hashlib import blake2b
 from urllib.parse import quote, quote_plus, unquote
@@ -55,7 +55,8 @@ _PLACEHOLDER = re.compile(
     r"(?i)[{$<*\[].*|x+|(?:(?:your|my|api|access|db|pass(?:word)?|pwd|secret|key|token|here)[_-]?)+"
 )
 # Every shape has a run of such characters. Finding the runs costs a tenth of searching all text for the shapes.
-_TOKEN_CHARACTERS = bytes(chr(code) in string.ascii_letters + string.digits + "_-.+/~=" for code in range(256))
+_SIGNS = bytes(chr(code) in "_-.+/~=" for code in range(256))
+_TOKEN_CHARACTERS = bytes(_SIGNS[code] or chr(code) in string.ascii_letters + string.digits for code in range(256))
 _TOKEN_RUN = b"\1" * 20
 _TOKEN_RUNS = re.compile(_TOKEN_RUN + b"+")
 _MARK = re.compile(r"\[secret:[^\[\]]+\]")
@@ -170,10 +171,20 @@ def _without_shapes(text: str, kinds: bytes) -> str:
         # Such as a latency with all its digits.
         if text[run.start() + 2 : run.end()].isdigit():
             continue
-        for found in _SHAPES.finditer(text, run.start(), run.end()):
-            parts += [text[kept : found.start()], _mark_of(found[0])]
-            kept = found.end()
+        for start in _word_starts(text, *run.span()):
+            if start >= kept and (found := _SHAPES.match(text, start, run.end())):
+                parts += [text[kept:start], _mark_of(found[0])]
+                kept = found.end()
     return "".join([*parts, text[kept:]])
+
+
+def _word_starts(text: str, start: int, end: int) -> Iterator[int]:
+    """Where a shape can begin in a run. Trying each place in a long hash or an encoded file would be far slower."""
+    # The second is for the letter of an escaped line end.
+    yield from (start, start + 1)
+    signs, at = text[start:end].encode().translate(_SIGNS), 0
+    while at := signs.find(1, at) + 1:
+        yield start + at
 
 
 def _masked_parameter(found: re.Match[str]) -> str:
