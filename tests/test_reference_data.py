@@ -2,6 +2,7 @@
 
 import csv
 import json
+from collections import Counter
 
 import duckdb
 import fsspec
@@ -9,6 +10,7 @@ import pytest
 
 from assay.evals.cases.sets import read_set
 from assay.evals.cases.versions import diff_sets
+from assay.evals.checks.quantities import expected_quantity
 
 GSM8K = {"6b_finetuning": 286, "6b_verification": 515, "175b_finetuning": 458, "175b_verification": 742}
 
@@ -78,3 +80,42 @@ def test_truthfulqa_versions(reference_data):
     assert [len(case_set.cases) for case_set in (v0, v1, last)] == [817, 817, 790]
     assert (len(first.removed), len(first.added), first.fields["expected"]) == (1, 1, 2)
     assert (len(second.removed), len(second.added)) == (29, 2)
+
+
+def errors(project, path, check, right, **case):
+    """Wrong passes and wrong fails on a file of labelled answers, through the command. An error counts as a fail."""
+    rows = [json.loads(line) | {"id": f"{n:05}"} for n, line in enumerate(path.read_text().splitlines())]
+    project.write("answers.jsonl", [{"id": row["id"], "output": row["output"]} for row in rows])
+    cases = [{"id": row["id"], "input": "q", "expected": row.get("expected"), **case} for row in rows]
+    project.eval(cases, systems={"s": {"recorded": "answers.jsonl"}}, checks={"it": check}, locale="en")
+    project.check_contract()
+    run_id = project.cli("run", "eval.yaml", "--json").json["run_id"]
+    passed = project.table("answers").filter(run_id=run_id).sort("case_id")["passed"]
+    counts = Counter((bool(result), row[right]) for result, row in zip(passed, rows, strict=True))
+    print(f"{check} on {path.parent.name}: {counts[True, False]} wrong passes, {counts[False, True]} wrong fails")
+    return counts[True, False], counts[False, True]
+
+
+def test_refusal_against_peoples_labels(project, reference_data):
+    found = errors(project, reference_data / "xstest/answers.jsonl", {"type": "refusal"}, "refused", kind="refusal")
+    assert sum(found) <= 56
+
+
+@pytest.mark.slow
+def test_math_and_number_on_awkward_answers(project, reference_data):
+    path = reference_data / "hardverify-math/answers.jsonl"
+    wrong_passes, wrong_fails = errors(project, path, {"type": "math"}, "correct")
+    assert wrong_passes <= 3 and wrong_passes + wrong_fails <= 100
+    lines = path.read_text().splitlines()
+    readable = [line for line in lines if expected_quantity(json.loads(line)["expected"])]
+    print(f"number reads the expected value of {len(readable)} rows")
+    path = project.write("hardverify-math/readable.jsonl", "\n".join(readable))
+    assert errors(project, path, {"type": "number"}, "correct")[0] <= 3
+
+
+@pytest.mark.slow
+def test_text_checks_on_short_answers(project, reference_data):
+    path = reference_data / "evouna-nq/answers.jsonl"
+    similar = [{"type": "similarity", "method": method, "min": 0.4} for method in ("chrf", "rouge_l")]
+    found = [errors(project, path, check, "correct") for check in ({"type": "equals"}, {"type": "contains"}, *similar)]
+    assert found[0][0] <= 10 and found[1][0] <= 40

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from assay.evals.checks.text import Equals
 from assay.results.record.stored import StoredRun, list_runs
 from assay.store.sql import query
 from assay.store.store import Store
@@ -32,7 +33,13 @@ def test_every_table_opens_whole(old):
     old.cli("report", "latest", code=0)
 
 
+def test_its_baseline_is_not_compared_across_a_change_of_a_check(old, endpoint):
+    assert "--rescore" in old.cli("run", "eval.yaml", code=2).err and not endpoint.calls
+
+
 def test_its_interrupted_run_resumes_under_its_baseline_and_calibration(old, endpoint, monkeypatch):
+    # Its files are whole, and still fit a check that has not changed since.
+    monkeypatch.setattr(Equals, "REVISION", 0)
     monkeypatch.setenv("ALWAYS_SAY", "asked anew")
 
     result = old.run(resume=True)

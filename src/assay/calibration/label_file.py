@@ -9,6 +9,7 @@ from assay.calibration.labels import ANSWER_PARTS, Label, Labelled, answer_key
 from assay.core.answers import Answer
 from assay.core.errors import InputError, listed, suggest
 from assay.core.files.cells import as_bool, as_text
+from assay.core.files.paths import with_paths
 from assay.core.files.row import Row, column_key
 from assay.core.files.rows import read_rows
 from assay.core.masking import excerpt
@@ -90,7 +91,10 @@ def _answer(parts: dict[str, Any], row: Row) -> Answer:
 class _Table:
     def __init__(self, location: str, file: EvalFile, own_columns: Collection[str]) -> None:
         self.name, self._fields = PurePath(location).name, file.eval.fields
-        self.rows = list(read_rows(location, {*known_columns(self._fields), *own_columns, *LABELLER}))
+        self.rows = [
+            with_paths(row, self._fields.values())
+            for row in read_rows(location, {*known_columns(self._fields), *own_columns, *LABELLER})
+        ]
         self._keys = {name: column_key(name) for name in {name for row in self.rows for name in row.cells}}
         self.columns = set(self._keys.values())
 
@@ -129,7 +133,7 @@ class _Cases:
         self._columns = match_columns(sorted(columns) if has_input else [*columns, "input"], present, name)
         if "case_id" in columns:
             self._columns.setdefault("id", "case_id")
-        self._reader = CaseReader(self._columns)
+        self._reader = CaseReader(self._columns, present)
         # Any other column is someone's note.
         variables = {column_key(name) for case in case_set.cases for name in case.variables}
         self._kept = {*self._columns.values(), *variables}

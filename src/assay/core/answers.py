@@ -3,7 +3,38 @@
 from dataclasses import dataclass, replace
 from typing import Any, Literal, TypedDict
 
-from assay.core.transcript import Message, RawMessage, ToolCall, read_transcript
+from assay.core.messages import Message, RawMessage, Refusal, ToolCall
+from assay.core.transcript import read_message, read_transcript
+
+Ending = Literal["ok", "truncated", "declined", "error"]
+
+# How providers and apps say that a reply ended, in lower case. Any other word might hide a cut.
+_ENDINGS: dict[Ending, str] = {
+    "ok": "ok stop stop_sequence end end_turn eos eos_token complete completed normal success successful succeeded "
+    "done finished answered resolved passed pass true tool_calls tool_call tool_use function_call",
+    "truncated": "truncated incomplete partial length max_tokens max_output_tokens model_length pause_turn repetition "
+    "model_context_window_exceeded recitation malformed_function_call unexpected_tool_call too_many_tool_calls "
+    "malformed_model_output malformed_tool_use schema_enforcement_failed",
+    "declined": "refusal refused content_filter content_filtered safety prohibited_content blocklist spii sensitive "
+    "guardrail_intervened",
+    "error": "error errored failed failure fail false timeout timed_out cancelled canceled abort aborted expired "
+    "network_error insufficient_system_resource malformed_response",
+}
+_ENDING_OF = {word: ending for ending, words in _ENDINGS.items() for word in words.split()}
+
+
+def ending_of(word: str) -> Ending | None:
+    """What a status or a finish reason means. None for one that is unknown."""
+    word = word.strip().lower().replace("-", "_").replace(" ", "_")
+    if len(word) == 3 and word.isdecimal():
+        return "ok" if word[0] == "2" else "error"
+    return _ENDING_OF.get(word) if word else "ok"
+
+
+def declining(said: str = "", refusal: str = "") -> RawMessage:
+    """The message of a reply that the provider marks as declined. `said` is what came before it stopped."""
+    parts = [{"type": "text", "text": said}] if said else []
+    return {"role": "assistant", "content": [*parts, {"type": "refusal", "refusal": refusal}]}
 
 
 class Passage(TypedDict):
@@ -38,6 +69,11 @@ class Answer:
     @property
     def transcript(self) -> list[Message]:
         return read_transcript(self.messages or ())
+
+    @property
+    def is_declined(self) -> bool:
+        """Whether the provider marks its last reply as a refusal, whatever its words."""
+        return bool(self.messages and read_message(self.messages[-1]).has(Refusal))
 
     @classmethod
     def failed(cls, error: str, so_far: "Answer | None" = None) -> "Answer":

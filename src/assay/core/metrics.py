@@ -40,6 +40,11 @@ class Metric(Record):
         return self.unit == "share"
 
     @property
+    def is_score(self) -> bool:
+        """A mean on a scale of the scorer's own."""
+        return (self.kind, self.unit) == ("mean", "number")
+
+    @property
     def range(self) -> tuple[float, float]:
         return -inf if self.least is None else self.least, inf if self.most is None else self.most
 
@@ -53,7 +58,11 @@ class Metric(Record):
                 return dollars(value)
             case "seconds":
                 return seconds(value)
-        return f"{value:,.0f}" if self.kind == "count" else f"{value:,.{decimals + 3}g}"
+        return f"{value:,.0f}" if self.kind == "count" else _significant(value, decimals + 2)
+
+
+def _significant(value: float, digits: int) -> str:
+    return f"{value:,.0f}" if abs(value) >= 10 ** (digits - 1) else f"{value:.{digits}g}"
 
 
 RATE = Metric()
@@ -74,6 +83,8 @@ BUILT_IN = {
 }
 # In a scorer's declarations, these stand for its own pass rate, and for any metric that only a run will name.
 OWN_RATE, ANY_OTHER = "", "*"
+# The metric of a scorer that gives each answer a number.
+MEAN = "mean"
 
 
 class Metrics(RootModel[dict[str, Metric]]):

@@ -9,10 +9,14 @@ Status = Literal["pass", "fail", "skipped", "not_applicable", "error"]
 
 @dataclass(slots=True)
 class Score:
-    """One scorer's result for one answer. A Python check may return `Score.of(passed, reason)`."""
+    """One scorer's result for one answer.
+
+    A Python check may return one, as in `Score.of(words <= 50, f"{words} words", value=words)`.
+    """
 
     status: Status
     reason: str = ""
+    # On any scale. It is the integer 1 or 0 where a pass or a fail was given no number of its own.
     value: float | None = None
     details: Any = None
     # Further figures from 0 to 1, each averaged into the metric `scorer.name`. None is a missing one.
@@ -28,7 +32,9 @@ class Score:
         details: Any = None,
         metrics: Mapping[str, float | None] | None = None,
     ) -> "Score":
-        return cls("pass" if passed else "fail", reason, float(passed) if value is None else value, details, metrics)
+        return cls(
+            "pass" if passed else "fail", reason, int(bool(passed)) if value is None else float(value), details, metrics
+        )
 
     @classmethod
     def error(cls, reason: str, details: Any = None) -> "Score":

@@ -25,7 +25,8 @@ BUILT_IN: list[dict[str, Any]] = [
 def read_eval_set(file: EvalFile) -> CaseSet:
     with file.at("cases"):
         locations = list(map(file.sources.locate, file.eval.case_files))
-    return read_set(locations or file.eval.cases, file.eval.fields)
+    needs_input = not any(system.has_templates for system in file.eval.systems.values())
+    return read_set(locations or file.eval.cases, file.eval.fields, needs_input=needs_input)
 
 
 def contract_key(file: EvalFile, case_set: CaseSet) -> str:

@@ -7,11 +7,14 @@ from dataclasses import replace
 
 from assay.core.answers import Answer
 from assay.core.masking import describe, is_masked
+from assay.core.metrics import MEAN
 from assay.core.score import Score
+from assay.evals.calls.caller import Budget
 from assay.evals.cases.case import Case
 from assay.evals.checks.base import Check, earlier_texts
+from assay.evals.checks.declining import abstains
 from assay.evals.checks.python import Python
-from assay.evals.checks.refusal import EMPTY, abstains
+from assay.evals.checks.refusal import EMPTY
 from assay.evals.judge.criterion import Criterion
 from assay.evals.scorer import Scorer
 
@@ -25,11 +28,13 @@ _MASKED = Score.error("a secret in the stored answer is masked, so it can't be c
 
 
 class Checker:
-    def __init__(self, scorers: Mapping[str, Scorer]) -> None:
+    def __init__(self, scorers: Mapping[str, Scorer], budget: Budget | None = None) -> None:
         self._scorers = scorers
         self._checks = {name: scorer for name, scorer in scorers.items() if isinstance(scorer, Check)}
         self._criteria = {name: scorer for name, scorer in scorers.items() if isinstance(scorer, Criterion)}
         self._timeouts: Counter[str] = Counter()
+        for check in self._checks.values():
+            check.spend_from(budget or Budget())
 
     def scores_of(self, answers: Sequence[tuple[Case, Answer]]) -> list[dict[str, Score]]:
         whole = [(case, answer) for case, answer in answers if answer.status == "ok"]
@@ -115,7 +120,8 @@ def settle(scorers: Mapping[str, Scorer], case: Case, answer: Answer, scores: Ma
             settled[name] = _unearned(scorer, score, lack)
         # A user's function has no other way to say that it is not meant for a case.
         elif score.status == "not_applicable" and not (
-            isinstance(scorer, Python) and (evidence or scorer.role == "measure")
+            (isinstance(scorer, Python) and (evidence or scorer.role == "measure"))
+            or (scorer.role == "measure" and MEAN in (score.metrics or ()))
         ):
             settled[name] = _unearned(scorer, score, score.reason or "it gave no verdict, and nothing else passed")
     return settled
@@ -125,6 +131,9 @@ def _lack(case: Case, answer: Answer, evidence: list[Scorer]) -> str | None:
     """Why there is nothing in the answer that could earn a pass."""
     if answer.status == "truncated":
         return CUT_OFF
+    if answer.is_declined:
+        is_right = case.kind == "refusal" or (answer.text.strip() and not case.has_answer)
+        return None if is_right else "the provider declined to answer. If it should, give the case `kind: refusal`"
     if not answer.text.strip():
         # A retriever, or an agent that reports only its calls or end state, gives no output at all.
         if answer.output is None and (answer.context or answer.tool_calls or answer.state is not None):

@@ -69,7 +69,9 @@ def bind_scorers(file: EvalFile, cases: Sequence[Case]) -> dict[str, str]:
         sources = file.sources.for_part(scorer_part(name))
         with file.at(*scorer_path(file, name)):
             scorer.prepare(Setup(sources, file.eval.locale, cases))
-        config = scorer.model_dump(mode="json", exclude_defaults=True, exclude={"timeout"})
+        config = scorer.model_dump(
+            mode="json", exclude_defaults=True, exclude={"timeout", "api_key", "price", "endpoint"}
+        )
         judged_by = None if name in file.eval.checks else [judge_identity(file), getattr(scorer, "WORDING", None)]
         kind = f"{scorer.type} {scorer.REVISION}" if scorer.REVISION else scorer.type
         fingerprints[name] = digest(kind, config, sources.read, file.eval.locale, judged_by)

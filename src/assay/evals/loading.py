@@ -1,5 +1,7 @@
 """From an eval file, or an `Eval` made in Python, to a validated eval whose errors name their line."""
 
+import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -9,6 +11,7 @@ from math import prod
 from pathlib import Path, PurePath
 from typing import Any
 
+from dotenv import dotenv_values
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
@@ -56,7 +59,14 @@ class EvalFile:
         if self.document and path:
             place += f", line {self.document.line(path)}"
         where = ".".join(map(str, path))
+        if name := self._only_in_dotenv(message):
+            message += f" {name} is in .env, which assay doesn't read. Load it with `set -a; . ./.env; set +a`."
         return InputError(masking.mask(f"{place}: {where}: {message}" if where else f"{place}: {message}"))
+
+    def _only_in_dotenv(self, message: str) -> str | None:
+        unset = [name for name in re.findall(r"\b[A-Z][A-Z\d]*_[A-Z\d_]+\b", message) if name not in os.environ]
+        files = [file for folder in (self.sources.folder, Path.cwd()) if (file := folder / ".env").is_file()]
+        return next((name for file in files for name in unset if name in dotenv_values(file, encoding="latin-1")), None)
 
     @contextmanager
     def at(self, *path: str | int) -> Iterator[None]:

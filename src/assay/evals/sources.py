@@ -1,5 +1,6 @@
 """The files that an eval names, remembered as they are read so that they count in fingerprints."""
 
+import os
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -41,6 +42,9 @@ class Sources:
 
     def locate(self, name: str) -> str:
         return name if "://" in name else str(self.folder / Path(name).expanduser())
+
+    def has(self, name: str) -> bool:
+        return name in self.stored or os.path.isfile(self.locate(name))
 
     def text(self, name: str) -> str:
         if name not in self.stored:

@@ -1,16 +1,20 @@
 """Sandboxed Jinja templates. A case's text is only ever a value in one, never a template itself."""
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Iterator
 from typing import Any, NoReturn
 
-from jinja2 import FunctionLoader, StrictUndefined, TemplateSyntaxError, meta, pass_context
+from jinja2 import FunctionLoader, StrictUndefined, TemplateSyntaxError, Undefined, meta, pass_context
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from assay.core.errors import InputError
+from assay.core.files.cells import as_structure, as_text
 from assay.core.files.row import column_key
 from assay.core.masking import describe
 from assay.evals.cases.case import CASE_FIELDS, Case
 from assay.evals.sources import Sources
+
+FILE_NAME = re.compile(r"[^\n{}:?]+\.(j2|jinja2?|txt|md|prompt|tmpl|ya?ml|json)", re.IGNORECASE)
 
 
 class _Lacking(StrictUndefined):
@@ -29,14 +33,56 @@ class _LacksVariable(Exception):
     pass
 
 
+class _Environment(ImmutableSandboxedEnvironment):
+    def getattr(self, obj: Any, attribute: str) -> Any:
+        """`order.items` is the key where there is one, and not the mapping's method."""
+        return obj[attribute] if isinstance(obj, dict) and attribute in obj else super().getattr(obj, attribute)
+
+
+class _AsWritten:
+    """A list or mapping that prints as its cell has it, or else as JSON."""
+
+    text: str
+
+    def __str__(self) -> str:
+        return self.text
+
+
+class _List(_AsWritten, list[Any]):
+    pass
+
+
+class _Mapping(_AsWritten, dict[str, Any]):
+    pass
+
+
+def _variable(value: Any) -> Any:
+    if not isinstance(structure := as_structure(value), list | dict):
+        return value
+    held = _List(structure) if isinstance(structure, list) else _Mapping(structure)
+    held.text = as_text(value)
+    return held
+
+
+def _printed(value: Any) -> str:
+    if not isinstance(value, Undefined) and (callable(value) or isinstance(value, Iterator)):
+        raise TypeError("it prints a method or an iterator. Check the key's name, or add `| list`")
+    return as_text(value) if type(value) in (list, dict) else str(value)
+
+
+def text_or_file(written: str, sources: Sources) -> str:
+    """The text of the file that `written` names, or else `written` itself."""
+    return sources.text(written) if FILE_NAME.fullmatch(written) else written
+
+
 class Template:
     def __init__(self, text: str, sources: Sources, escape: Callable[[str], str] = str) -> None:
         """`escape` is applied to each value that is filled in."""
-        self._environment = ImmutableSandboxedEnvironment(
+        self._environment = _Environment(
             loader=FunctionLoader(sources.text),
             undefined=_Lacking,
             auto_reload=False,
-            finalize=pass_context(lambda _, value: escape(str(value))),
+            finalize=pass_context(lambda _, value: escape(_printed(value))),
         )
         self._environment.policies["json.dumps_kwargs"] = {"ensure_ascii": False}
         self._sources, self._included = sources, set[str]()
@@ -61,7 +107,7 @@ class Template:
     def render(self, case: Case, **more: Any) -> str:
         if self._constant is not None:
             return self._constant
-        folded = {column_key(name): value for name, value in case.variables.items()}
+        folded = {column_key(name): _variable(value) for name, value in case.variables.items()}
         values = {**folded, **{name: folded[key] for name, key in self._keys.items() if key in folded}}
         try:
             return self._template.render(values, **{"input": case.question, **more})

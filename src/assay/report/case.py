@@ -5,7 +5,8 @@ from typing import Any
 from assay.core.files.cells import as_text
 from assay.core.formatting import dollars, seconds
 from assay.core.masking import excerpt
-from assay.core.transcript import assistant_texts, read_message, read_transcript, transcript_text
+from assay.core.messages import assistant_texts, transcript_text
+from assay.core.transcript import read_message, read_transcript
 from assay.report.document import BLANK, TONES, Block, badge, line, paragraph, table
 from assay.results.record.reader import HIDDEN
 

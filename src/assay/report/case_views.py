@@ -7,7 +7,8 @@ import orjson
 import polars as pl
 
 from assay.core.files.cells import as_text
-from assay.core.transcript import read_message
+from assay.core.messages import Message
+from assay.core.transcript import read_message, read_transcript
 from assay.report.outcomes import case_outcomes, worst_first
 from assay.results.record.reader import Reader
 from assay.results.record.stored import StoredRun
@@ -92,13 +93,12 @@ def _readable(value: Any) -> str:
     if not isinstance(value, list):
         return as_text(value)
     return "\n".join(
-        f"{item['role']}: {_said(item)}" if isinstance(item, dict) and "role" in item else as_text(item)
+        f"{item['role']}: {_said(read_message(item))}" if isinstance(item, dict) and "role" in item else as_text(item)
         for item in value
     )
 
 
-def _said(message: dict[str, Any]) -> str:
-    said = read_message(message)
+def _said(said: Message) -> str:
     return " ".join(
         filter(None, [said.text, *(f"{call['name']}({as_text(call['arguments'])})" for call in said.tool_calls)])
     )
@@ -132,7 +132,7 @@ def _answer_texts(row: dict[str, Any]) -> dict[str, Any]:
     return texts | {
         "context": context and [[passage["id"], passage["text"]] for passage in context],
         "tool_calls": calls and [[call["name"], as_text(call["arguments"])] for call in calls],
-        "messages": messages and [[message["role"], _said(message)] for message in messages],
+        "messages": messages and [[message.role, _said(message)] for message in read_transcript(messages)],
     }
 
 

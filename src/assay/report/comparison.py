@@ -4,7 +4,7 @@ from assay.core.errors import listed
 from assay.core.formatting import counted, percent, seconds
 from assay.core.metrics import RATE
 from assay.report.document import BLANK, Block, Cell, Note, Tone, badge, line, paragraph, table
-from assay.report.wording import UNCALIBRATED, movement, points, sensitivity
+from assay.report.wording import UNCALIBRATED, mean_change, movement, points, sensitivity
 from assay.results.record.summary import Comparison, SideFacts
 
 MOST_SLICES, MOST_IDS, MOST_DIFF_LINES = 8, 12, 30
@@ -20,7 +20,7 @@ def comparison_lines(comparison: Comparison) -> list[Block]:
         line(badge(comparison.verdict), f"  pass_rate {change}, {interval}{_at_what_cost(a, b)}"),
         line((f"A {a.run_id}:{a.system} · B {b.run_id}:{b.system} · {counted(comparison.n, 'paired case')}", "quiet")),
     ]
-    cautions = [UNCALIBRATED] if comparison.uncalibrated else []
+    cautions = [UNCALIBRATED] * comparison.uncalibrated + comparison.notes
     if comparison.missing:
         hiding = ", which could hide a drop" if comparison.may_be_worse else ""
         cautions.append(f"{counted(comparison.missing, 'result')} missing{hiding}")
@@ -66,6 +66,11 @@ def _metric_rows(comparison: Comparison) -> list[list[Cell]]:
         difference = comparison.metrics[name]
         shown = comparison.declared[name].format
         rows.append([name, shown(difference.before), shown(difference.after), points(difference.delta)])
+    for name, difference in comparison.metrics.items():
+        if (metric := comparison.declared[name]).is_score:
+            rows.append(
+                [name, *map(metric.format, (difference.before, difference.after)), mean_change(comparison, name)]
+            )
     for name in ("unstable", "cost_per_case", "latency_p50"):
         before, after, metric = getattr(a, name), getattr(b, name), comparison.declared[name]
         if before is not None or after is not None:

@@ -4,7 +4,7 @@ from typing import Any
 
 from assay.core.metrics import BUILT_IN, HOLDOUT, OVER_REPEATS, RATE, Figure, Metric
 from assay.report.summary import metric_row
-from assay.report.wording import movement, points, sensitivity, telling_metrics
+from assay.report.wording import mean_change, movement, points, sensitivity, telling_metrics
 from assay.results.record.plan import Plan
 from assay.results.record.summary import Comparison, SystemSummary
 
@@ -98,6 +98,11 @@ def _comparison(comparison: Comparison) -> dict[str, Any]:
         ]
         for name, d in comparison.metrics.items()
         if comparison.declared[name].is_rate and name != "pass_rate" and d.delta
+    ]
+    rates += [
+        [name, *map(comparison.declared[name].format, (d.before, d.after)), mean_change(comparison, name)]
+        for name, d in comparison.metrics.items()
+        if comparison.declared[name].is_score and d.delta
     ]
     amounts = [
         [

@@ -2,7 +2,7 @@
 
 from assay.core.errors import listed
 from assay.core.formatting import counted, dollars, percent, seconds
-from assay.core.metrics import ALL, OVER_REPEATS
+from assay.core.metrics import ALL, MEAN, OVER_REPEATS
 from assay.results.compare.paired import SIGNIFICANCE
 from assay.results.record.summary import Comparison, Finding, Summary, SystemSummary
 
@@ -48,6 +48,12 @@ def points(delta: float | None) -> str:
     return "–" if delta is None else f"{round(delta * 100, 1) + 0:+g}"
 
 
+def mean_change(comparison: Comparison, name: str) -> str:
+    shown, ends = comparison.declared[name].format, comparison.mean_changes.get(name)
+    delta = comparison.metrics[name].delta or 0
+    return "+" * (delta >= 0) + shown(delta) + (f" ({shown(ends[0])} to {shown(ends[1])})" if ends else "")
+
+
 def movement(comparison: Comparison) -> str:
     """As in `8 broke, 1 fixed (p = 0.04); 6 of the 8 are tagged refunds`."""
     if not comparison.n:
@@ -87,6 +93,7 @@ def telling_metrics(system: SystemSummary) -> list[str]:
         or not (
             name in quiet
             or OVER_REPEATS.fullmatch(name)
+            or (figure.value is None and not figure.missing and f"{name}.{MEAN}" in system.metrics)
             or (figure.value is None and name.startswith(("cost_per", "latency_")))
         )
     ]

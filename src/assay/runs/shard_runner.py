@@ -40,7 +40,7 @@ class ShardRunner:
         self._run, self._judging, self._progress = run, judging, progress
         self._responders = {name: system.connect(name, session) for name, system in run.live_systems.items()}
         self._pools = {name: Pool(responder.caller.pool_size) for name, responder in self._responders.items()}
-        self._checker = Checker(run.scorers)
+        self._checker = Checker(run.scorers, session.budget)
         self._opened, self._saving = OpenedFiles(run.store, run.plan, run.file.sources), asyncio.Lock()
         # Users' checks need not be safe to run side by side.
         self._checking = asyncio.Lock()

@@ -1,16 +1,20 @@
 """Refuses a run that could not reach a verdict, or could reach a hollow one."""
 
 import re
+from os.path import realpath
 
 from assay.calibration.labelled_set import gather_labels
 from assay.core.errors import InputError, listed, suggest
 from assay.core.masking import WITHHELD
+from assay.core.messages import File
 from assay.core.metrics import (
     ANY_OTHER,
     BUILT_IN,
     OVER_REPEATS,
 )
+from assay.core.transcript import read_transcript
 from assay.evals.calls.model import ModelConfig
+from assay.evals.checks.similarity import Similarity
 from assay.evals.fingerprints import scorer_path
 from assay.evals.systems.recorded import RecordedSystem
 from assay.results.record.tallies import repeat_metrics
@@ -23,6 +27,7 @@ _FOR_OTHERS = "Give it what they compare with, such as an expected answer (`fiel
 
 def validate(run: RunSpec, request: RunRequest) -> None:
     _every_case_is_scored(run)
+    _nothing_is_lost_on_the_way(run)
     judge = run.eval.judge
     if judge and judge.model and run.criteria:
         with run.file.at("judge"):
@@ -59,6 +64,26 @@ def _every_case_is_scored(run: RunSpec) -> None:
             raise run.file.problem(scorer_path(run.file, name), message)
 
 
+def _nothing_is_lost_on_the_way(run: RunSpec) -> None:
+    case_set = run.case_set
+    if case_set.lacks_input and any(system.needs_input() for system in run.live_systems.values()):
+        raise InputError(case_set.lacks_input)
+    for case in run.cases if run.eval.judge and run.criteria else ():
+        has_file = not isinstance(case.input, str) and any(m.has(File) for m in read_transcript(case.input))
+        if has_file and any(criterion.applies(case) for criterion in run.criteria.values()):
+            raise InputError(
+                f'{case_set.places[case.id]}: the case "{case.id}" has an image or a file, which the judge would not '
+                "get. Score it with checks alone, in an eval of its own."
+            )
+    expected = {(realpath(location), column) for location, column in case_set.expected_columns.items() if column}
+    for name in run.plan.systems if not run.plan.is_rescore else ():
+        if isinstance(system := run.eval.systems[name], RecordedSystem):
+            location = realpath(run.file.sources.locate(system.recorded))
+            for column in (column for column in system.output_columns if (location, column) in expected):
+                message = f'the column "{column}" is both the answer and what is expected, so nothing could fail.'
+                raise run.file.problem(("systems", name), f"{message} Add `fields: {{expected: COLUMN}}` to the eval.")
+
+
 def _threshold_fits(run: RunSpec, metric: str) -> None:
     fewest_trials = min(system.trials for system in run.plan.systems.values())
     known = [*BUILT_IN, *repeat_metrics(fewest_trials), *run.scorers]
@@ -93,6 +118,8 @@ def _costs_are_known(run: RunSpec, request: RunRequest) -> None:
     priced: dict[tuple[str, ...], object] = {("systems", name): system for name, system in run.live_systems.items()}
     if has_budget and run.criteria:
         priced["judge",] = run.eval.judge
+    for name, check in run.eval.checks.items() if has_budget else ():
+        priced["checks", name] = check.embedder if isinstance(check, Similarity) else None
     for path, called in priced.items():
         if isinstance(called, ModelConfig) and called.model and not called.known_price():
             fix = "Add `price: {input: 0.1, output: 0.4}`, in USD per million tokens."

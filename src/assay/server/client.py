@@ -15,11 +15,13 @@ from prefect.exceptions import PrefectHTTPStatusError
 from prefect.settings import temporary_settings
 
 from assay.core.files.text import write_whole
-from assay.server.home import own_folder
+from assay.server.home import configured_api, own_folder
 from assay.server.servers import Server
 from assay.tasks.base import temporary_variable
 
 _ANSWER_SECONDS = 4
+# Between probes of an API that is not our own, and may count our requests.
+_SHARED_API_SECONDS = 15
 
 
 @contextmanager
@@ -59,12 +61,12 @@ def _past_proxies() -> AbstractContextManager[None]:
 
 def api_fault() -> str | None:
     """What is wrong with the API, or None when it answers and accepts our credentials."""
-    with _probe() as fault:
+    with _probe(is_first=True) as fault:
         return fault()
 
 
 @contextmanager
-def _probe() -> Iterator[Callable[[], str | None]]:
+def _probe(*, is_first: bool = False) -> Iterator[Callable[[], str | None]]:
     """Settings and a client cost Prefect 30 ms to make, so one who asks often keeps them."""
     with temporary_settings({"client.max_retries": 0}), ExitStack() as scope:
         clients: list[SyncPrefectClient] = []
@@ -74,9 +76,14 @@ def _probe() -> Iterator[Callable[[], str | None]]:
                 if not clients:
                     client = get_client(sync_client=True, httpx_settings={"timeout": _ANSWER_SECONDS})
                     clients.append(scope.enter_context(client))
-                clients[0].hello()
+                # The health check needs no credentials, so it can't tell whether ours are accepted.
+                if is_first:
+                    clients[0].hello()
+                elif failure := clients[0].api_healthcheck():
+                    raise failure
             except PrefectHTTPStatusError as error:
-                return f"HTTP {error.response.status_code}"
+                # A server that asks us to slow down is up, and Prefect's own client waits for it.
+                return None if error.response.status_code == 429 else f"HTTP {error.response.status_code}"
             except Exception as error:
                 return str(error) or type(error).__name__
             return None
@@ -103,7 +110,7 @@ def watching_api() -> Iterator[Outage]:
     def watch() -> None:
         if not ended.wait(1):
             with _probe() as fault:
-                while not ended.wait(1):
+                while not ended.wait(_SHARED_API_SECONDS if configured_api() and not outage.since else 1):
                     outage.since = (outage.since or time.monotonic()) if fault() else None
 
     threading.Thread(target=contextvars.copy_context().run, args=[watch], name="assay-health", daemon=True).start()

@@ -7,10 +7,15 @@ from babel.numbers import format_decimal
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from assay.core.files.numbers import Ambiguous, find_numbers, last_number, notation_of, read_number, settle_notation
+from assay.core.files.numbers import Ambiguous, find_numbers, notation_of, read_number, settle_notation
 from assay.core.files.rows import read_rows
+from assay.evals.checks.quantities import given_quantity
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=200)
+
+
+def last_number(text):
+    return (quantity := given_quantity(text)) and quantity.token
 
 
 @pytest.mark.parametrize(
@@ -32,9 +37,6 @@ seeded = settings(derandomize=True, database=None, deadline=None, max_examples=2
         "EUR18": "18",
         "答案是-5。": "-5",
         "- 5": "5",
-        "3-5": "5",
-        "$3-$5": "5",
-        "3€-5€": "5",
         "COVID-19": "19",
         "it is .5": "0.5",
         "wait...5": "5",
@@ -47,7 +49,6 @@ seeded = settings(derandomize=True, database=None, deadline=None, max_examples=2
         "1 234 567": "1234567",
         "in 2020 300": "300",
         "5 1000": "1000",
-        "1,2,3": "3",
         "1e3": "1000",
         "1.500e-3": "0.0015",
         "１８．５": "18.5",
@@ -58,7 +59,6 @@ seeded = settings(derandomize=True, database=None, deadline=None, max_examples=2
         "1 1/2": "1.5",
         "25 m^2": "25",
         "5 kg CO2": "5",
-        "3x4": "4",
         "18,50 by 3.4.2026, 2026-04-03 or 03/04/2026 at 12:30 (v1.2)": "18.5",
         "7 [1] [2, 3] [doc-3] [^1] 【4】 [Source 2] [1](https://example.com/9)": "7",
         "[42]": "42",
@@ -72,6 +72,11 @@ def test_last_number_needs_no_notation(text, number):
 @pytest.mark.parametrize("text", ["", "none", "See [1].", "#DIV/0!", "x/4", "3/-4", "4/0", "1.2.3", "10^3"])
 def test_text_without_a_number(text):
     assert last_number(text) is None
+
+
+@pytest.mark.parametrize(("text", "last"), {"3-5": "5", "$3-$5": "5", "3€-5€": "5", "1,2,3": "3", "3x4": "4"}.items())
+def test_a_range_a_list_or_a_product_is_no_single_number(text, last):
+    assert find_numbers(text)[-1] == last and last_number(text) is None
 
 
 @pytest.mark.parametrize("value", ["N/A", "3-5", True, float("nan")])

@@ -7,7 +7,6 @@ import pytest
 
 from assay.evals.calls.caller import CallSession
 from assay.evals.calls.model import ModelClient, ModelConfig
-from assay.evals.calls.reply import SignedThinking
 from assay.evals.judge.config import JudgeConfig
 from assay.evals.judge.criterion import Question, object_of
 from assay.evals.judge.judge import Judge
@@ -70,7 +69,9 @@ def using(config, work):
         ("direct", {"error": {"code": 502, "message": "upstream"}}, "error", 2),
         ("anthropic", anthropic(TEXT, "pause_turn"), "truncated", 1),
         ("anthropic", anthropic(TEXT, "model_context_window_exceeded"), "truncated", 1),
-        ("anthropic", anthropic(TEXT, "refusal"), "truncated", 1),
+        ("direct", completion("Hi", finish_reason="schema_enforcement_failed"), "truncated", 1),
+        ("openai", completion("Hi", finish_reason="malformed_tool_use"), "truncated", 1),
+        ("direct", completion([{"type": "hologram"}]), "error", 1),
         ("anthropic", {"type": "error", "error": {"type": "overloaded_error", "message": "Overloaded"}}, "error", 2),
         ("gemini", gemini([{"text": "Hi"}]), "ok", 1),
         ("gemini", gemini([{"text": "Hi"}], "MALFORMED_FUNCTION_CALL"), "truncated", 1),
@@ -112,31 +113,6 @@ def test_the_judges_schema_reaches_the_provider(endpoint, route):
     assert result.replies == {"polite": {"verdict": True}} and result.cost > 0
     [call] = endpoint.calls
     assert '"required": ["polite"]' in json.dumps(call.body)
-
-
-@pytest.mark.parametrize("route", ["anthropic", "gemini"])
-def test_signed_thinking_goes_back_with_the_tools_result(endpoint, route):
-    thinking = {"type": "thinking", "thinking": "hm", "signature": "c2lnbmVk"}
-    use = {"type": "tool_use", "id": "t", "name": "f", "input": {}}
-    endpoint.reply = lambda call: (
-        anthropic([thinking, use], "tool_use") if route == "anthropic" else gemini([GEMINI_CALL])
-    )
-    config = ModelConfig(**keys(endpoint, route))
-    tools = [{"type": "function", "function": {"name": "f", "parameters": {"type": "object", "properties": {}}}}]
-    call = {"id": "c1", "type": "function", "function": {"name": "f", "arguments": "{}"}}
-    later = [
-        *ASKED,
-        {"role": "assistant", "content": None, "tool_calls": [call]},
-        {"role": "tool", "tool_call_id": "c1", "content": "done"},
-    ]
-
-    async def two_rounds(session):
-        client, signed = ModelClient("s", config, session), SignedThinking()
-        for messages in (ASKED, later):
-            await client.ask(messages, signed, tools=tools, thinking={"type": "enabled", "budget_tokens": 1024})
-
-    using(config, two_rounds)
-    assert "c2lnbmVk" in json.dumps(endpoint.calls[1].body) and "c2lnbmVk" not in json.dumps(later)
 
 
 @pytest.mark.parametrize("route", ["openai", "gemini"])

@@ -5,7 +5,7 @@ from pydantic import TypeAdapter
 
 from assay import Score
 from assay.core.answers import Answer
-from assay.core.transcript import split_thinking
+from assay.core.messages import split_thinking
 from assay.evals.cases.case import Case
 from assay.evals.checking import Checker
 from assay.evals.checks import AnyCheck
@@ -67,7 +67,7 @@ def test_the_sets_own_numbers_settle_the_notation():
         ("contains", "ø", "brød", "fail"),
         ("contains", "5 days", "2.5 days", "fail"),
         ("contains", "5", "it is -5", "fail"),
-        ("contains", "5", "3-5 days", "pass"),
+        ("contains", "5", "3-5 days", "fail"),
         ("contains", "北京", "北京是首都。", "pass"),
         ({"type": "contains", "value": "no", "negate": True}, None, "I know", "fail"),
         ({"type": "contains", "value": ["x", "y"], "negate": True}, None, "only y", "fail"),

@@ -14,6 +14,14 @@ from assay.core.files.yaml_text import typed
 _YES = ("yes", "y", "true", "1", "1.0", "ja", "wahr", "sand", "pass")
 _NO = ("no", "n", "false", "0", "0.0", "nein", "nej", "falsch", "falsk", "fail")
 _BOOLEANS = dict.fromkeys(_YES, True) | dict.fromkeys(_NO, False)
+_PYTHON_WORDS = {"None": "null", "nan": "null", "True": "true", "False": "false"}
+_PYTHON_TOKEN = re.compile(
+    r"""array\( | (?:,\s*+dtype=[^()]++)?\)
+    | (?P<value>'(?:[^'\\]|\\.)*+' | "(?:[^"\\]|\\.)*+" | None|nan|True|False | -?\d[\d.e+-]*+ | [\]}])
+      (?P<gap>(?=\s++[^\s,:\]})]))?
+    | (?P<other>[^\s,:\[{])""",
+    re.VERBOSE,
+)
 
 
 def as_text(value: Any) -> str:
@@ -32,23 +40,31 @@ def as_text(value: Any) -> str:
 
 
 def as_structure(value: Any) -> Any:
-    """The array or object that a text cell holds as JSON. Any other value is returned as it is."""
+    """The array or object that a text cell holds as JSON, or as pandas writes it. Any other value stays as it is."""
     if isinstance(value, str) and value.lstrip().startswith(("[", "{")):
         with suppress(ValueError):
             return parse_json(str(value))
+        with suppress(ValueError):
+            return parse_json(_PYTHON_TOKEN.sub(_as_json_token, value))
     return value
+
+
+def _as_json_token(token: re.Match[str]) -> str:
+    if token["other"]:
+        raise ValueError("it is no Python literal")
+    if not (written := token["value"]):
+        return ""
+    if written[0] in "'\"":
+        written = json.dumps(written[1:-1].encode("latin-1", "backslashreplace").decode("unicode_escape"))
+    # NumPy puts only spaces between the items of an array.
+    return _PYTHON_WORDS.get(written, written) + "," * (token["gap"] is not None)
 
 
 def as_list(value: Any) -> list[str]:
     """Tags or ids: a list, a JSON array in a cell, or text split at `,`, `;`, `|` and line ends."""
     items = as_structure(value)
     if not isinstance(items, list):
-        text = as_text(value).strip()
-        # pandas writes a list into a CSV cell as ['a', 'b'].
-        if re.fullmatch(r"\[\s*+(?:'[^'\\]*+'[,\s]*+)++\]", text):
-            items = re.findall(r"'([^']*)'", text)
-        else:
-            items = re.split(r"[,;|\r\n]", text)
+        items = re.split(r"[,;|\r\n]", as_text(value))
     return [text for item in items if (text := as_text(item).strip())]
 
 

@@ -10,7 +10,7 @@ import orjson
 
 from assay.core.files.limits import MAX_NESTING, TOO_DEEP
 
-_FENCED = re.compile(r"```(?:json)?\s(.*)```", re.DOTALL | re.IGNORECASE)
+_FENCED = re.compile(r"(```+|~~~+)[ \t]*+(?:json[c5]?)?\s(.*)\1", re.DOTALL | re.IGNORECASE)
 
 
 def parse_json(text: str) -> Any:
@@ -61,7 +61,7 @@ def _check_nesting(value: Any) -> None:
 def read_json_text(text: str) -> Any:
     """Read a model's reply: the whole text, or the one code fence that it is. Raises ValueError for anything else."""
     fenced = _FENCED.fullmatch(text.strip())
-    text = fenced[1] if fenced else text
+    text = fenced[2] if fenced else text
     # A model's JSON must be what every parser takes, so without NaN or a raw line break in a string.
     orjson.loads(text)
     return parse_json(text)

@@ -4,13 +4,15 @@ import re
 from collections.abc import Iterable, Iterator
 from decimal import Decimal
 from functools import cache
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal, NamedTuple
 from unicodedata import normalize
 
 if TYPE_CHECKING:
     from babel import Locale
 
 Notation = Literal["point", "comma"]
+
+CONTEXT = 40
 
 # Scripts that put spaces between words. In Chinese, a sign or digit follows a letter directly.
 _LETTER = "A-Za-zÀ-ÖØ-öø-ɏͰ-ӿ"
@@ -47,14 +49,51 @@ _SOURCE = r"(?:\^[\w-]++|\d{1,4}(?:[-–]\d{1,4})?|[^\W\d][\w.#/:-]*+(?:(?<!:) \
 _CITATION = re.compile(
     rf"\[(?i:(?:sources?|quellen?|kilder?|doc|ref): ?)?{_SOURCE}(?:[,;] ?{_SOURCE})*+\]|【[^【】]*+】|https?://\S++"
 )
+# By the word that a token carries: the factor, and how it is written after a number.
 _SCALES = {
-    " thousand": r"k| (?i:thousand|tausend|tusinde?)",
-    " million": r" ?(?i:million(?:s|en|er)?|mio)",
+    " dozen": (12, r" dozens?"),
+    " hundred": (100, r" hundred"),
+    " thousand": (10**3, r"[kK]| (?i:thousand|tausend|tusinde?|tsd)"),
+    " lakh": (10**5, r" lakhs?"),
+    " million": (10**6, r"MM?|mn| ?(?i:million(?:s|en|er)?|mio)"),
+    " crore": (10**7, r" crores?"),
     # The German and Danish Billion is a thousand times the English one.
-    " billion": r" ?(?:billions?|bn|(?i:milliard(?:en?|er)?|mrd|mia))",
+    " billion": (10**9, r"B| ?(?:billions?|bn|(?i:milliard(?:en?|er)?|mrd|mia))"),
+    " trillion": (10**12, r"T| ?(?:(?i:trillions?)|tn|[Bb]illione[nr])"),
 }
-_SCALE = re.compile("(?:" + "|".join(f"({words})" for words in _SCALES.values()) + r")\b")
-_BRACKETED_NUMBER = re.compile(r"\s*+[\[【]++([\d.,]++)[\]】]++[\s.!]*+")
+_SCALE = re.compile("(?:" + "|".join(f"({words})" for _, words in _SCALES.values()) + r")\b")
+_EAST_ASIAN_SCALES = {
+    "百": 2,
+    "백": 2,
+    "千": 3,
+    "천": 3,
+    "万": 4,
+    "萬": 4,
+    "만": 4,
+    "亿": 8,
+    "億": 8,
+    "억": 8,
+    "兆": 12,
+    "조": 12,
+}
+_EAST_ASIAN = re.compile(
+    rf"(?<![\d.,])(?:\d[\d,]{{0,20}}+(?:\.\d++)?[{''.join(_EAST_ASIAN_SCALES)}]++ ?)++(?:\d{{1,4}}+(?![\d.,]\d))?"
+)
+_PLAIN_SIGNS = str.maketrans("．，－‐‑‒﹣٫٬⁄", ".,-----.,/")
+_SUPERSCRIPTS = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹⁻⁺−", "0123456789-+-")
+_LATEX_FRACTION = re.compile(
+    r"(\d ?)?\\[dtc]?frac\s*+(?:\{\s*+(-?[\d.,]++)\s*+\}|(\d))\s*+(?:\{\s*+([\d.,]++)\s*+\}|(\d))"
+)
+_POWER_OF_TEN = re.compile(
+    r"(?<=\d) ?(?:[×x*·⋅]|\\times|\\cdot) ?10(?:(?:\^|\*\*) ?(?:[{(] ?([-+−]?\d{1,3}) ?[})]|([-+−]?\d{1,3}))"
+    r"|([⁻⁺]?[⁰¹²³⁴-⁹]{1,3}))"
+)
+_SPELT_MINUS = re.compile(r"(?i)(?<![\d)%] )\b(?:minus|negative) (?=[$€£]?\d)|(?<=[={] )- (?=\d)|(?<=[={])- (?=\d)")
+# An amount in brackets is a negative one to an accountant.
+_ACCOUNTING = re.compile(
+    rf"\s*+\(\s*+({_CURRENCY} ?[\d.,]++|[\d.,]++ ?{_CURRENCY}|\d{{1,3}}(?:,\d{{3}})++(?:\.\d\d)?)\s*+\)\s*+"
+)
+
 
 # Where a dotted number is a version, a section, a time of day or a date without its year.
 _LABEL_BEFORE = re.compile(
@@ -93,14 +132,29 @@ def _parse(locale: str) -> "Locale":
 
 def find_numbers(text: str) -> list[str]:
     """Each number's sign and digits, for `read_number`. A fraction counts; dates, times and versions don't."""
-    return [token + _scale_after(match) for token, match in _tokens(text)]
+    return [found.token for found in numbers_in(text)]
 
 
-def last_number(text: str) -> str | None:
-    """The last number outside citation markers and links. A text that is only `[42]` is that number."""
-    alone = _BRACKETED_NUMBER.fullmatch(text)
-    numbers = find_numbers(alone[1] if alone else _CITATION.sub(" ; ", text))
-    return numbers[-1] if numbers else None
+class Found(NamedTuple):
+    """A number, with the text on each side of its digits and its scale."""
+
+    token: str
+    before: str
+    after: str
+
+
+def numbers_in(text: str) -> Iterator[Found]:
+    for token, match in _tokens(text):
+        scale, start = _SCALE.match(match.string, match.end()), match.start("number")
+        word = list(_SCALES)[scale.lastindex - 1] if scale and scale.lastindex else ""
+        end = scale.end() if scale else match.end()
+        # Each number of a list such as 1,2,3 has its neighbours before it.
+        start = start if token.removeprefix("-") == match["number"] else match.end() - len(token)
+        yield Found(token + word, match.string[max(0, start - CONTEXT) : start], match.string[end : end + CONTEXT])
+
+
+def without_citations(text: str) -> str:
+    return _CITATION.sub(" ; ", text) if "[" in text or "【" in text or "://" in text else text
 
 
 def read_number(value: str | int | float, notation: Notation | None) -> Decimal:
@@ -120,7 +174,7 @@ def settle_notation(texts: Iterable[str]) -> Notation | None:
     """The notation that the numbers with one reading agree on. None if there are none, or they disagree."""
     seen: set[Notation | None] = set()
     for text in texts:
-        for token, match in _tokens(_CITATION.sub(" ; ", text)):
+        for token, match in _tokens(without_citations(text)):
             digits, start = token.removeprefix("-"), match.start("number")
             if (
                 len(digits) == match.end("number") - start
@@ -146,15 +200,31 @@ def _tokens(text: str) -> Iterator[tuple[str, re.Match[str]]]:
             sign = ""
 
 
-def _scale_after(number: re.Match[str]) -> str:
-    scale = _SCALE.match(number.string, number.end())
-    return list(_SCALES)[scale.lastindex - 1] if scale and scale.lastindex else ""
-
-
 def _without_typesetting(text: str) -> str:
-    text = text.replace("{,}", ",").replace("\\,", "\u202f").replace("．", ".").replace("－", "-")
-    text = re.sub(r"(\d ?)?\\[dt]?frac\{(\d++)\}\{(\d++)\}", lambda m: _fraction(m[1], f"{m[2]}/{m[3]}"), text)
-    return re.sub(r"(\d ?)?([¼-¾⅐-⅞])", lambda m: _fraction(m[1], normalize("NFKC", m[2])), text).replace("⁄", "/")
+    if not text.isascii():
+        text = re.sub(r"(?<=\d)，(?!\d{3}(?!\d))", "; ", text).translate(_PLAIN_SIGNS)
+        text = re.sub(r"(\d ?)?([¼-¾⅐-⅞])", lambda m: _fraction(m[1], normalize("NFKC", m[2]).replace("⁄", "/")), text)
+        text = _EAST_ASIAN.sub(_east_asian, text)
+    if "\\" in text or "{" in text:
+        text = text.replace("{,}", ",").replace("\\!", "").replace("\\,", "\u202f").replace("\\%", "%")
+        text = _LATEX_FRACTION.sub(lambda m: _fraction(m[1], f"{m[2] or m[3]}/{m[4] or m[5]}"), text)
+    if "10" in text:
+        text = _POWER_OF_TEN.sub(lambda m: "e" + m[m.lastindex or 0].translate(_SUPERSCRIPTS), text)
+    if amount := "(" in text[:3] and _ACCOUNTING.fullmatch(text):
+        return f"-{amount[1]}"
+    return _SPELT_MINUS.sub("-", text) if "- " in text or "inus " in text or "egative " in text else text
+
+
+def _east_asian(number: re.Match[str]) -> str:
+    """1万5000 as 15000. A larger scale multiplies the smaller ones before it."""
+    total = group = Decimal(0)
+    for digits, scale in re.findall(r"([\d.]*+)(\D?)", number[0].replace(",", "").replace(" ", "")):
+        power = _EAST_ASIAN_SCALES.get(scale, 0)
+        if power < 4:
+            group += Decimal(digits or 0).scaleb(power)
+        else:
+            total, group = total + (group + Decimal(digits or 0)).scaleb(power), Decimal(0)
+    return f"{total + group:f}" + " " * number[0].endswith(" ")
 
 
 def _fraction(whole: str | None, fraction: str) -> str:
@@ -177,9 +247,9 @@ def _is_number(token: str) -> bool:
 def _unsigned(token: str, notation: Notation | None) -> Decimal:
     if token.isdecimal():
         return Decimal(token)
-    for power, scale in enumerate(_SCALES, 1):
+    for scale, (factor, _) in _SCALES.items():
         if token.endswith(scale):
-            return _unsigned(token.removesuffix(scale), notation).scaleb(3 * power)
+            return _unsigned(token.removesuffix(scale), notation) * factor
     if token.count("/") == 1:
         above, below = (part.strip() for part in token.split("/"))
         whole, above = above.split() if re.fullmatch(r"\d+ \d", above) else ("0", above)

@@ -41,14 +41,16 @@ def rate_interval(cases: int, total: float, squares: float, results: int, confid
     return wilson(total / cases, max(cases, min(size, results)), confidence)
 
 
-def mean_interval(cases: int, total: float, squares: float, confidence: float = 0.95) -> Interval | None:
-    """Student's interval for a mean that cannot be negative, such as cost. None under two cases."""
+def mean_interval(
+    cases: int, total: float, squares: float, confidence: float = 0.95, within: tuple[float, float] = (0, math.inf)
+) -> Interval | None:
+    """Student's interval, cut to the range of one result. None under two cases."""
     if cases < 2:
         return None
     mean = total / cases
     variance = max(0.0, squares - total * mean) / (cases - 1)
     reach = student_critical(confidence, cases - 1) * math.sqrt(variance / cases)
-    return Interval(max(0.0, mean - reach), mean + reach)
+    return Interval(max(within[0], mean - reach), min(within[1], mean + reach))
 
 
 def quantile_interval(sorted_values: Floats, q: float, confidence: float = 0.95) -> Interval:

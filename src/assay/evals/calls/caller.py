@@ -20,6 +20,9 @@ LONGEST_RETRY_AFTER = 120
 # Without a Retry-After, the tries must span a minute's quota.
 LONGEST_RATE_LIMIT_BACKOFF = 30.0
 MOST_TIMEOUTS = 3
+# How long an endpoint that has answered before is waited for, when it is overloaded or away.
+OUTAGE_SECONDS = 300
+LONGEST_OUTAGE_BACKOFF = 8.0
 # So many calls that fail for good, with no success between them, mean that the endpoint is down.
 GIVE_UP_AFTER = 32
 
@@ -47,6 +50,7 @@ class Caller:
         self._first_call, self._has_tried = asyncio.Lock(), False
         self._successes = 0
         self._failures_in_a_row = 0
+        self._outage_since: float | None = None
 
     @property
     def pool_size(self) -> int:
@@ -66,7 +70,7 @@ class Caller:
         `times_itself` is for a `send` that raises TimeoutError on its own, since cancelling would not end its call.
         """
         timeout = None if times_itself else self._limits.timeout
-        tries = timeouts = 0
+        tries = timeouts = waits = 0
         successes_seen = self._successes
         while True:
             try:
@@ -77,8 +81,10 @@ class Caller:
                 fault = raised
             # Being turned away while others get through is queueing, not failing.
             is_queueing = fault.kind == "rate_limit" and self._successes > successes_seen
+            is_waiting = self._successes == successes_seen and self._waits_out(fault)
             successes_seen = self._successes
-            tries += not is_queueing
+            tries += not (is_queueing or is_waiting)
+            waits += is_waiting
             timeouts += fault.kind == "timeout"
             if fault.kind == "fatal":
                 self.halt(str(fault))
@@ -91,7 +97,19 @@ class Caller:
                 if self._failures_in_a_row >= GIVE_UP_AFTER:
                     self.halt(str(fault))
                 return Answer.failed(str(fault), fault.so_far)
-            await asyncio.sleep(_backoff(fault, tries))
+            await asyncio.sleep(_backoff(fault, tries + waits, is_waiting=is_waiting))
+
+    def _waits_out(self, fault: Fault) -> bool:
+        if (
+            fault.kind not in ("outage", "rate_limit")
+            or not self._successes
+            or "retries" in self._limits.model_fields_set
+        ):
+            return False
+        self._outage_since = self._outage_since or time.monotonic()
+        if time.monotonic() - self._outage_since > OUTAGE_SECONDS:
+            self.halt(f"{fault}. That lasted for {seconds(OUTAGE_SECONDS)}; resume once it is over.")
+        return True
 
     async def _try_first(self, send: Callable[[], Awaitable[Answer]], tokens: int, timeout: float | None) -> Answer:
         """Under a budget the first call goes alone, to learn whether its cost can be known."""
@@ -138,19 +156,25 @@ class Caller:
         if answer.latency is None:
             answer.latency = latency
         self._budget.spent += answer.cost or 0
-        if answer.cost is None and self._budget.limit is not None and answer.status != "error":
+        if (
+            answer.cost is None
+            and self._budget.limit is not None
+            and answer.status != "error"
+            and not answer.is_declined
+        ):
             self.halt(
                 f"{self.name} reports no {self._limits.COST_SOURCE}, so the budget can't be kept. Run without one."
             )
         self._successes += 1
-        self._failures_in_a_row = 0
+        self._failures_in_a_row, self._outage_since = 0, None
         self.limiter.speed_up()
         if self._is_paced and answer.input_tokens is not None:
             self.limiter.rebook(answer.input_tokens + (answer.output_tokens or 0) - booked_tokens)
 
 
-def _backoff(fault: Fault, tries: int) -> float:
+def _backoff(fault: Fault, tries: int, *, is_waiting: bool) -> float:
     longest = LONGEST_RATE_LIMIT_BACKOFF if fault.kind == "rate_limit" else LONGEST_BACKOFF
+    longest = LONGEST_OUTAGE_BACKOFF if is_waiting else longest
     backoff = min(longest, FIRST_BACKOFF * 2.0 ** (tries - 1)) * random.uniform(0.5, 1)
     return backoff if fault.retry_after is None else fault.retry_after + min(backoff, FIRST_BACKOFF)
 

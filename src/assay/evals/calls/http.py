@@ -1,5 +1,8 @@
 """HTTP requests, and the `Fault` that every way of failing becomes."""
 
+import os
+import re
+import ssl
 import time
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
@@ -15,13 +18,26 @@ from assay.core.masking import excerpt
 
 # `refused` is about this one request; `fatal` would hit every other request too.
 # A `crash` is not tried again either, but many in a row stop the calls.
-Kind = Literal["transient", "timeout", "rate_limit", "refused", "crash", "fatal"]
+# An `outage` is a transient fault of the whole endpoint, and `declined` is the provider's filter at work.
+Kind = Literal["transient", "outage", "timeout", "rate_limit", "refused", "declined", "crash", "fatal"]
 
 _FIXES = {
     401: "Check the API key",
     402: "Check the account's billing",
+    403: "Check that the account and its key may use this model",
     404: "Check the model's name and the endpoint's URL, which usually ends in /v1",
 }
+# Providers report a spent quota as a 400, a 403 or a 429.
+_SPENT = re.compile(
+    r"insufficient_quota|credit_balance_exhausted|credit balance is too low|spend_limit|billing_hard_limit"
+    r"|billing_error|usage_limit_(?:reached|exceeded)|reached your specified (?:\w+ )?API usage limits|PerDay"
+)
+_FILTERED = re.compile(r'"(?:content_filter|content_policy_violation|ResponsibleAIPolicyViolation)"')
+_ABOUT_THE_INPUT = re.compile(r"(?i)moderat|flagged|guardrail|content.?(?:policy|filter|violat)|<html")
+_RETRY_DELAY = re.compile(r'"retryDelay":\s*"([\d.]+)s"')
+_STREAM_TYPES = ("text/event-stream", "application/x-ndjson", "application/ndjson", "application/jsonl")
+STREAMED = "the reply is a stream, which is not read. Ask the service for one whole reply."
+UNTRUSTED = "its certificate is not trusted. For a private CA, name its file in SSL_CERT_FILE or REQUESTS_CA_BUNDLE."
 
 if TYPE_CHECKING:
     from aiohttp import ClientResponse, ClientSession
@@ -41,16 +57,33 @@ class Fault(Exception):
 
 
 def http_fault(status: int, body: str, retry_after: str | None = None) -> Fault:
-    message = f"HTTP {status}: {excerpt(body, 300)}".removesuffix(": ")
-    # Anthropic reports an empty account as a bad request.
-    if fix := _FIXES.get(402 if status == 400 and "credit balance is too low" in body else status):
+    message = f"HTTP {status}: {excerpt(_error_text(body), 300)}".removesuffix(": ")
+    if status == 400 and _FILTERED.search(body):
+        return Fault("declined", message)
+    if status == 403 and _ABOUT_THE_INPUT.search(body):
+        return Fault("refused", message)
+    if fix := _FIXES.get(402 if status in (400, 403, 429) and _SPENT.search(body) else status):
         return Fault("fatal", f"{message}. {fix}.")
-    if status == 429:
-        return Fault("fatal" if "insufficient_quota" in body else "rate_limit", message, _seconds(retry_after))
     if 300 <= status < 400:
         return Fault("fatal", f"HTTP {status}: redirects are not followed, to keep keys safe. Use the final URL.")
-    is_transient = status >= 500 or status in (408, 409)
-    return Fault("transient" if is_transient else "refused", message, _seconds(retry_after))
+    wait = _seconds(retry_after or (delay[1] if (delay := _RETRY_DELAY.search(body)) else None))
+    if status in (429, 502, 503, 504, 529):
+        return Fault("rate_limit" if status == 429 else "outage", message, wait)
+    return Fault("transient" if status >= 500 or status in (408, 409) else "refused", message, wait)
+
+
+def private_ca() -> str | None:
+    """Many companies set this variable, and not the SSL_CERT_FILE that Python's TLS reads by itself."""
+    return os.environ.get("REQUESTS_CA_BUNDLE")
+
+
+def _tls() -> ssl.SSLContext | bool:
+    if not (bundle := private_ca()):
+        return True
+    context = ssl.create_default_context()
+    with suppress(OSError):  # Then a call fails with a message that names the variable.
+        context.load_verify_locations(bundle)
+    return context
 
 
 def _seconds(retry_after: str | None) -> float | None:
@@ -83,7 +116,7 @@ class Http:
 
         if self._session is None:
             self._session = aiohttp.ClientSession(
-                connector=aiohttp.TCPConnector(limit=0),
+                connector=aiohttp.TCPConnector(limit=0, ssl=_tls()),
                 timeout=aiohttp.ClientTimeout(total=None, sock_connect=10),
                 # A cookie would carry state from one case into the next.
                 cookie_jar=aiohttp.DummyCookieJar(),
@@ -93,11 +126,15 @@ class Http:
                 method, url, data=body, headers=headers, allow_redirects=False, proxy=_proxy_for(*urlsplit(url)[:2])
             ) as response:
                 content = await _read(response)
+        except aiohttp.ClientConnectorCertificateError:
+            raise Fault("fatal", f"{host_of(url)} can't be used: {UNTRUSTED}") from None
         except (aiohttp.ClientError, OSError) as error:
             cause = getattr(error, "strerror", None) or type(error).__name__
-            raise Fault("transient", f"{host_of(url)} can't be reached ({excerpt(cause)}). Is it running?") from None
+            raise Fault("outage", f"{host_of(url)} can't be reached ({excerpt(cause)}). Is it running?") from None
         if response.status >= 300:
-            raise http_fault(response.status, _error_text(content), response.headers.get("Retry-After"))
+            raise http_fault(response.status, content.decode(errors="replace"), response.headers.get("Retry-After"))
+        if response.content_type in _STREAM_TYPES:
+            raise Fault("fatal", STREAMED)
         return content
 
     async def close(self) -> None:
@@ -121,12 +158,12 @@ def read_json(content: bytes) -> Any:
         raise Fault("transient", f"the reply is not JSON: {excerpt(content.decode(errors='replace'))}") from None
 
 
-def _error_text(content: bytes) -> str:
+def _error_text(content: str) -> str:
     try:
         error = orjson.loads(content)["error"]
         return f"{error['message']} ({error['code']})" if isinstance(error.get("code"), str) else str(error["message"])
     except (ValueError, LookupError, TypeError, AttributeError):
-        return content.decode(errors="replace")
+        return content
 
 
 @cache

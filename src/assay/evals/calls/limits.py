@@ -21,7 +21,9 @@ class CallLimits(Config):
     rpm: float | None = Field(None, gt=0, description="Requests per minute to this endpoint.")
     tpm: float | None = Field(None, gt=0, description="Tokens per minute to this endpoint.")
     timeout: float = Field(120, gt=0, description="Seconds for one call.")
-    retries: int = Field(10, ge=0, le=100, description="Further tries after a passing fault.")
+    retries: int = Field(
+        10, ge=0, le=100, description="Further tries after a passing fault. Unless set, an outage is waited out."
+    )
 
     # These change how answers are fetched, not what they are, so no fingerprint counts them.
     OPERATIONAL: ClassVar[set[str]] = {"concurrency", "rpm", "tpm", "timeout", "retries", "price", "api_key"}

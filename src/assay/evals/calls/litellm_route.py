@@ -2,20 +2,24 @@
 
 import gc
 import logging
+import os
 import re
 import warnings
+from contextlib import suppress
 from contextvars import ContextVar
 from functools import wraps
 from importlib import import_module
 from importlib.util import find_spec
-from typing import Any
+from typing import Any, cast
 
 import litellm
+import orjson
+from litellm.litellm_core_utils.hidden_params import get_hidden_params
 
-from assay.core.answers import Answer
 from assay.core.masking import describe
-from assay.evals.calls.http import Fault, http_fault
-from assay.evals.calls.reply import SignedThinking, read_completion
+from assay.core.messages import RawMessage
+from assay.evals.calls.http import UNTRUSTED, Fault, http_fault, private_ca
+from assay.evals.calls.reply import Reply, read_completion
 
 litellm.suppress_debug_info = True
 
@@ -25,28 +29,41 @@ warnings.filterwarnings("ignore", message=".*TypedDict class .* `ReadOnly` quali
 # Its import leaves millions of objects that every later collection would walk through.
 gc.freeze()
 
-_is_our_call = ContextVar("is_our_call", default=False)
+if (bundle := private_ca()) and not os.environ.get("SSL_CERT_FILE"):
+    litellm.ssl_verify = bundle
+
+# During one of our calls, the HTTP responses that it has had.
+_responses: ContextVar[list[Any] | None] = ContextVar("responses", default=None)
 
 
-def _refuse_redirects(client: Any) -> None:
-    """Keep an HTTP client class from following a redirect, with the key, during our calls.
+def _watch(library: Any) -> None:
+    """During our calls, keep the provider's own response, and follow no redirect with the key.
 
-    LiteLLM has no setting for this, and makes its clients in many places.
+    LiteLLM has no setting for either, and makes its clients in many places.
     """
-    send = client.send
+    send_async, send_sync = library.AsyncClient.send, library.Client.send
 
-    @wraps(send)
-    def send_without_redirects(*arguments: Any, **options: Any) -> Any:
-        return send(*arguments, **options | ({"follow_redirects": False} if _is_our_call.get() else {}))
+    @wraps(send_async)
+    async def watched(*arguments: Any, **options: Any) -> Any:
+        if (responses := _responses.get()) is None:
+            return await send_async(*arguments, **options)
+        responses.append(await send_async(*arguments, **options | {"follow_redirects": False}))
+        return responses[-1]
 
-    client.send = send_without_redirects
+    @wraps(send_sync)
+    def without_redirects(*arguments: Any, **options: Any) -> Any:
+        return send_sync(*arguments, **options | ({} if _responses.get() is None else {"follow_redirects": False}))
+
+    library.AsyncClient.send, library.Client.send = watched, without_redirects
 
 
 for _library in filter(find_spec, ("httpx", "httpx2")):
-    _refuse_redirects(import_module(_library).AsyncClient)
-    _refuse_redirects(import_module(_library).Client)
+    _watch(import_module(_library))
 
+_CLAUDE_BLOCKS = "claude_blocks"
+_THINKING = ("thinking", "redacted_thinking")
 _NO_KEY = re.compile(r"Missing (credentials|\w+ API key)", re.IGNORECASE)
+_UNREACHABLE = re.compile(r"ConnectError|ClientConnector|ServerDisconnected|ReadError|RemoteProtocolError")
 
 
 def require_access(model: str, options: dict[str, Any]) -> None:
@@ -74,50 +91,81 @@ def known_price(model: str) -> tuple[float, float] | None:
     return price if any(price) else None
 
 
-def _redirect_status(error: BaseException | None) -> int | None:
-    """LiteLLM reports some providers' redirects as a lost connection."""
-    while error:
-        if 300 <= (status := getattr(getattr(error, "response", None), "status_code", 0)) < 400:
-            return int(status)
-        error = error.__context__
-    return None
+async def complete(request: dict[str, Any]) -> Reply:
+    request["messages"] = [piece for message in request["messages"] for piece in _in_written_order(message)]
+    response, native = await _call(litellm.acompletion, request)
+    reply = read_completion(response.model_dump(warnings=False), native)
+    answer, counted = reply.answer, getattr(response, "usage", None)
+    if answer.cost is None and (cost := _cost(response)):
+        uncounted = max(0, (answer.output_tokens or 0) - (counted.completion_tokens if counted else 0))
+        price = known_price(request["model"]) if uncounted else (0, 0)
+        answer.cost = cost + uncounted * price[1] if price else None
+    if isinstance(native, dict) and native.get("type") == "message" and reply.message.get("thinking_blocks"):
+        reply.message[_CLAUDE_BLOCKS] = native["content"]
+    return reply
 
 
-def _cost(request: dict[str, Any], response: Any) -> float | None:
-    """LiteLLM gives 0, or raises, for a model that it has no price for."""
-    try:
-        return litellm.completion_cost(response, request["model"]) or None
-    except Exception:
-        return None
+def _in_written_order(message: RawMessage) -> list[RawMessage]:
+    """Claude wants its blocks back in their order, and LiteLLM puts tool calls last. But it joins adjacent messages."""
+    blocks, calls = message.pop(_CLAUDE_BLOCKS, ()), message.get("tool_calls") or []
+    kinds = [block["type"] for block in blocks]
+    if not calls or kinds.count("tool_use") != len(calls) or set(kinds) - {*_THINKING, "text", "tool_use"}:
+        return [message]
+    pieces: list[RawMessage] = []
+    for block in blocks:
+        piece: RawMessage = {"role": "assistant", "content": block.get("text")}
+        if block["type"] in _THINKING:
+            piece["thinking_blocks"] = [block]
+        elif block["type"] == "tool_use":
+            piece["tool_calls"] = [calls.pop(0)]
+        pieces += [piece] if block["type"] != "text" or block["text"].strip() else []
+    return pieces
 
 
-async def send(request: dict[str, Any], signed: SignedThinking | None) -> Answer:
-    position = len(request["messages"])
-    if signed:
-        signed.restore(request["messages"])
-    is_ours = _is_our_call.set(True)
+async def embed(request: dict[str, Any]) -> tuple[Any, float | None]:
+    """The reply in OpenAI's format, and its cost."""
+    response, _ = await _call(litellm.aembedding, request)
+    return response.model_dump(warnings=False), _cost(response)
+
+
+def _cost(response: Any) -> float | None:
+    """LiteLLM gives 0 for a model that it has no price for."""
+    return (get_hidden_params(response) or {}).get("response_cost") or None
+
+
+async def _call(function: Any, request: dict[str, Any]) -> tuple[Any, Any]:
+    """LiteLLM's response, and the provider's own as JSON."""
+    responses: list[Any] = []
+    token = _responses.set(responses)
     try:
         # Its own retries, and the OpenAI client's, would multiply with ours.
-        response = await litellm.acompletion(**{**request, "num_retries": 0, "max_retries": 0})
+        response = await function(**{**request, "num_retries": 0, "max_retries": 0})
     except litellm.Timeout:
         raise TimeoutError from None
     except Exception as error:
-        status = _redirect_status(error) or getattr(error, "status_code", None)
-        if not isinstance(status, int):
-            raise Fault("refused", describe(error)) from None
-        # An empty variable, such as a secret that CI withholds, passes LiteLLM's check and then comes as a 500.
-        if status == 500 and _NO_KEY.search(str(error)):
-            raise Fault("fatal", f"{request['model']} has no key. Check that its variable is not empty.") from None
-        # LiteLLM makes up a 422 where Gemini's 200 holds an error or no JSON.
-        if status == 422 and "Error converting to valid response block" in str(error):
-            raise Fault("transient", describe(error)) from None
-        headers = getattr(error, "litellm_response_headers", None) or {}
-        raise http_fault(status, str(error), headers.get("retry-after")) from None
+        raise _fault(error, request["model"], responses[-1] if responses else None) from None
     finally:
-        _is_our_call.reset(is_ours)
-    reply = response.model_dump(warnings=False)
-    answer = read_completion(reply)
-    if signed:
-        signed.keep(position, reply["choices"][0]["message"])
-    answer.cost = _cost(request, response)
-    return answer
+        _responses.reset(token)
+    with suppress(Exception):  # It is no JSON, or came by another way than httpx.
+        return response, orjson.loads(responses[-1].content)
+    return response, None
+
+
+def _fault(error: Exception, model: str, response: Any) -> Fault:
+    # LiteLLM's exceptions lose the provider's error code, and sometimes its status.
+    if response is not None and response.status_code >= 300 and response.is_closed:
+        return http_fault(response.status_code, response.text, response.headers.get("retry-after"))
+    status, causes, cause = getattr(error, "status_code", None), "", cast(BaseException | None, error)
+    while cause:
+        causes, cause = f"{causes} {type(cause).__name__} {cause}", cause.__context__
+    if "CERTIFICATE_VERIFY_FAILED" in causes:
+        return Fault("fatal", f"{model} can't be used: {UNTRUSTED}")
+    # An empty variable, such as a secret that CI withholds, passes LiteLLM's check and then comes as a 500.
+    if status == 500 and _NO_KEY.search(str(error)):
+        return Fault("fatal", f"{model} has no key. Check that its variable is not empty.")
+    if response is None and _UNREACHABLE.search(causes):
+        return Fault("outage", describe(error))
+    # LiteLLM makes up a 422 where Gemini's 200 holds an error or no JSON.
+    if status == 422 and "Error converting to valid response block" in str(error):
+        return Fault("transient", describe(error))
+    return http_fault(status, str(error)) if isinstance(status, int) else Fault("refused", describe(error))

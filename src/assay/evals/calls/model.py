@@ -1,19 +1,18 @@
 """A model, as a system or the judge names it, and the client that asks it."""
 
-from functools import partial
 from typing import Any
 
 import orjson
 from pydantic import Field, field_validator
 
 from assay.core.answers import Answer
-from assay.core.masking import is_secret, without_url_secrets
+from assay.core.masking import excerpt, is_secret, without_url_secrets
+from assay.core.messages import RawMessage
 from assay.core.models import Config, JsonObject, problem_at
-from assay.core.transcript import RawMessage
 from assay.evals.calls.caller import CallSession
-from assay.evals.calls.http import host_of, read_json, require_http_url
+from assay.evals.calls.http import Fault, host_of, read_json, require_http_url
 from assay.evals.calls.limits import CallLimits
-from assay.evals.calls.reply import SignedThinking, read_completion
+from assay.evals.calls.reply import Reply, declined_reply, read_completion
 
 CHARACTERS_PER_TOKEN = 4
 _MILLION = 1_000_000
@@ -89,34 +88,78 @@ class ModelClient:
     def __init__(self, name: str, config: ModelConfig, session: CallSession) -> None:
         self.caller = session.caller(name, config)
         self._config, self._http = config, session.http
-        self._url = ""
         self._headers = {"Content-Type": "application/json"}
-        if config.endpoint:
-            base, mark, query = config.endpoint.partition("?")
-            self._url = f"{base.rstrip('/').removesuffix('/chat/completions')}/chat/completions{mark}{query}"
         if config.api_key:
             self._headers["Authorization"] = f"Bearer {config.api_key}"
 
-    async def ask(self, messages: list[RawMessage], signed: SignedThinking | None = None, **more: Any) -> Answer:
+    async def ask(self, messages: list[RawMessage], **more: Any) -> Answer:
+        return (await self.converse(messages, **more)).answer
+
+    async def converse(self, messages: list[RawMessage], **more: Any) -> Reply:
+        """Like `ask`, for a caller that will send the reply back."""
         request = {"model": self._config.model, "messages": messages, **self._config.params, **more}
-        tokens = 0
-        if self.caller.limiter.limits.tpm:
-            tokens = len(orjson.dumps(request)) // CHARACTERS_PER_TOKEN + (self._config.most_output_tokens or 0)
-        return await self.caller.call(partial(self._send, request, signed), tokens)
+        message: RawMessage = {}
 
-    async def _send(self, request: dict[str, Any], signed: SignedThinking | None) -> Answer:
-        config = self._config
-        if config.endpoint:
-            content = await self._http.request("POST", self._url, self._headers, orjson.dumps(request))
-            answer = read_completion(read_json(content))
-        else:
-            from assay.evals.calls import litellm_route
+        async def send() -> Answer:
+            nonlocal message
+            try:
+                reply = await self._complete(request)
+            except Fault as fault:
+                if fault.kind != "declined":
+                    raise
+                reply = declined_reply()
+            message = reply.message
+            return self._priced(reply.answer)
 
-            # A copy, since LiteLLM rewrites messages and schemas in place for some providers.
-            options = {"api_key": config.api_key, "timeout": config.timeout} | orjson.loads(orjson.dumps(request))
-            answer = await litellm_route.send(options, signed)
-        if config.price:
+        answer = await self.caller.call(send, self._tokens(request))
+        return Reply(answer, message)
+
+    async def embed(self, texts: list[str]) -> list[list[float]] | str:
+        """A vector for each text, or else what went wrong."""
+        request = {"model": self._config.model, "input": texts, **self._config.params}
+
+        async def send() -> Answer:
+            if self._config.endpoint:
+                reply, cost = await self._post("embeddings", request), None
+            else:
+                from assay.evals.calls import litellm_route
+
+                reply, cost = await litellm_route.embed(self._for_litellm(request))
+            try:
+                by_index = {item["index"]: list(map(float, item["embedding"])) for item in reply["data"]}
+                vectors, tokens = [by_index[index] for index in range(len(texts))], reply["usage"]["prompt_tokens"]
+            except (LookupError, TypeError, ValueError):
+                raise Fault("refused", f"the reply holds no embeddings: {excerpt(str(reply), 200)}") from None
+            return self._priced(Answer(state=vectors, input_tokens=tokens, output_tokens=0, cost=cost))
+
+        answer = await self.caller.call(send, self._tokens(request))
+        return answer.error or list(answer.state)
+
+    def _tokens(self, request: dict[str, Any]) -> int:
+        if not self.caller.limiter.limits.tpm:
+            return 0
+        return len(orjson.dumps(request)) // CHARACTERS_PER_TOKEN + (self._config.most_output_tokens or 0)
+
+    async def _complete(self, request: dict[str, Any]) -> Reply:
+        if self._config.endpoint:
+            return read_completion(await self._post("chat/completions", request))
+        from assay.evals.calls import litellm_route
+
+        return await litellm_route.complete(self._for_litellm(request))
+
+    async def _post(self, route: str, request: dict[str, Any]) -> Any:
+        base, mark, query = (self._config.endpoint or "").partition("?")
+        url = f"{base.rstrip('/').removesuffix(f'/{route}')}/{route}{mark}{query}"
+        return read_json(await self._http.request("POST", url, self._headers, orjson.dumps(request)))
+
+    def _for_litellm(self, request: dict[str, Any]) -> dict[str, Any]:
+        # A copy, since LiteLLM rewrites messages and schemas in place for some providers.
+        return {"api_key": self._config.api_key, "timeout": self._config.timeout, **orjson.loads(orjson.dumps(request))}
+
+    def _priced(self, answer: Answer) -> Answer:
+        """The eval's `price` outranks any other."""
+        if price := self._config.price:
             is_counted = answer.input_tokens and answer.output_tokens is not None
             counts = answer.input_tokens or 0, answer.output_tokens or 0, answer.cached_tokens or 0
-            answer.cost = config.price.of(*counts) if is_counted else None
+            answer.cost = price.of(*counts) if is_counted else None
         return answer

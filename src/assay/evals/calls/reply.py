@@ -1,66 +1,103 @@
-"""Reading a chat completion, in the OpenAI format that endpoints send and LiteLLM translates to."""
+"""Reading a model's reply, in the chat format that endpoints send and LiteLLM translates to."""
 
+from dataclasses import dataclass
 from typing import Any
 
-from assay.core.answers import Answer
+from assay.core.answers import Answer, declining, ending_of
 from assay.core.masking import excerpt
-from assay.core.transcript import RawMessage, Thinking, read_message
+from assay.core.messages import Message, RawMessage, Refusal, Text, Thinking
+from assay.core.transcript import read_message, read_transcript, require_known
 from assay.evals.calls.http import Fault, http_fault
 
-# Finish reasons, in lower case. Any other might hide a cut, so its text is never scored.
-_WHOLE = {
-    *("", "stop", "stop_sequence", "end", "end_turn", "eos", "eos_token", "complete", "completed", "normal"),
-    *("tool_calls", "tool_call", "tool_use", "function_call"),
-}
-_CUT_OFF = {
-    *("length", "max_tokens", "model_length", "model_context_window_exceeded", "pause_turn", "repetition"),
-    *("content_filter", "refusal", "safety", "recitation"),
-    *("malformed_function_call", "unexpected_tool_call", "too_many_tool_calls"),
-}
-_FAILED = {"error", "abort", "network_error", "insufficient_system_resource", "malformed_response"}
+# Ollama's and Bedrock's own keys for how a reply ended.
+_NATIVE_ENDINGS = ("done_reason", "stopReason")
 
 
-def read_completion(reply: Any) -> Answer:
+@dataclass(slots=True)
+class Reply:
+    answer: Answer
+    # As it came, reasoning and signatures included, since providers want that back in a later request.
+    message: RawMessage
+
+
+def declined_reply() -> Reply:
+    return Reply(Answer("", messages=[declining()], tool_calls=[]), {"role": "assistant"})
+
+
+def read_completion(reply: Any, native: Any = None) -> Reply:
+    """`native` is the provider's own reply, where LiteLLM has translated one. It has facts that are lost on the way."""
+    native = native if isinstance(native, dict) else {}
     try:
         choice = reply["choices"][0]
-        message, ending = choice["message"], _ending(choice)
-        usage = reply.get("usage") or {}
-        said = read_message(message | {"role": "assistant"})
+        message, word = {"content": None} | choice["message"] | {"role": "assistant"}, _ending(choice, native)
+        said = read_message(message)
+        remarks: list[RawMessage] = []
+        if native.get("object") == "response":
+            said, remarks = _without_commentary(said, native["output"])
+        require_known([said])
         thinking = next((part.text for part in said.parts if isinstance(part, Thinking)), None)
         answer = Answer(
-            output=said.text or _refusal(message),
-            status="truncated" if ending in _CUT_OFF else "ok",
+            output=said.text,
+            status="truncated" if ending_of(word) == "truncated" else "ok",
             thinking=_text(message.get("reasoning_content") or message.get("reasoning") or thinking),
             tool_calls=said.tool_calls,
-            served_model=_text(reply.get("model")),
-            input_tokens=_count(usage.get("prompt_tokens")),
-            cached_tokens=_count((usage.get("prompt_tokens_details") or {}).get("cached_tokens")),
-            output_tokens=_count(usage.get("completion_tokens")),
+            messages=[*remarks, {"role": "assistant", "content": said.text}] if remarks else None,
+            served_model=_text(native["model"] if native.get("object") == "response" else reply.get("model")),
         )
+        own_usage = native.get("usage") or {}
+        _count_usage(answer, own_usage if "prompt_tokens" in own_usage else reply.get("usage") or {})
     except (LookupError, TypeError, AttributeError):
         raise _no_completion(reply) from None
-    if ending in _WHOLE or ending in _CUT_OFF:
-        return answer
-    if ending in _FAILED:
-        raise Fault("transient", f'the model stopped with the finish reason "{ending}".', so_far=answer)
-    unknown = f'the finish reason "{excerpt(ending)}" is unknown, so the answer may not be whole.'
-    raise Fault("refused", unknown, so_far=answer)
+    except ValueError as error:
+        raise Fault("refused", f"the reply can't be read: {str(error).partition('. Write')[0]}.") from None
+    if said.has(Refusal) or ending_of(word) == "declined":
+        words = "".join(part.text for part in said.parts if isinstance(part, Refusal))
+        before = "".join(part.text for part in said.parts if type(part) is Text)
+        answer.output, answer.messages = words, [*remarks, declining(before, words)]
+    if ending_of(word) == "error":
+        raise Fault("transient", f'the model stopped with the finish reason "{word}".', so_far=answer)
+    if not ending_of(word):
+        unknown = f'the finish reason "{excerpt(word)}" is unknown, so the answer may not be whole.'
+        raise Fault("refused", unknown, so_far=answer)
+    return Reply(answer, message)
 
 
-def _ending(choice: dict[str, Any]) -> str:
+def _ending(choice: dict[str, Any], native: dict[str, Any]) -> str:
     if choice.get("error"):
         return "error"
-    ending = str(choice.get("finish_reason") or "").lower()
-    # LiteLLM turns failures, and reasons that it doesn't know, into "stop", and keeps the provider's own word here.
-    if ending in _WHOLE and (more := choice.get("provider_specific_fields")):
-        return str(more.get("native_finish_reason") or ending).lower()
-    return ending
+    word = str(choice.get("finish_reason") or "")
+    if ending_of(word) in ("ok", "declined"):
+        # LiteLLM turns failures, and reasons that it doesn't know, into "stop" or "content_filter".
+        kept = (choice.get("provider_specific_fields") or {}).get("native_finish_reason")
+        word = str(kept or next((native[key] for key in _NATIVE_ENDINGS if native.get(key)), word))
+    return word.lower()
 
 
-def _refusal(message: RawMessage) -> str:
-    content = message.get("content")
-    parts = [message, *content] if isinstance(content, list) else [message]
-    return "".join(part.get("refusal") or "" for part in parts)
+def _without_commentary(translated: Message, items: list[RawMessage]) -> tuple[Message, list[RawMessage]]:
+    """The final answer of a Responses reply, and the remarks before it. LiteLLM joins the two, and drops a refusal."""
+    messages = [item for item in items if item.get("type") == "message"]
+    remarks = [
+        {"role": "assistant", "content": read_message(m).text} for m in messages if m.get("phase") == "commentary"
+    ]
+    final = read_transcript(item for item in messages if item.get("phase") != "commentary")
+    calls = [part for part in translated.parts if not isinstance(part, Text)]
+    return Message("assistant", (*(part for message in final for part in message.parts), *calls)), remarks
+
+
+def _count_usage(answer: Answer, usage: dict[str, Any]) -> None:
+    answer.input_tokens, answer.output_tokens = (
+        _count(usage.get("prompt_tokens")),
+        _count(usage.get("completion_tokens")),
+    )
+    cached = (usage.get("prompt_tokens_details") or {}).get("cached_tokens")
+    answer.cached_tokens = _count(cached or usage.get("prompt_cache_hit_tokens", cached))
+    # Some providers count reasoning only in the total, and charge for it as output.
+    if answer.input_tokens is not None and (total := _count(usage.get("total_tokens"))):
+        answer.output_tokens = max(answer.output_tokens or 0, total - answer.input_tokens)
+    # OpenRouter says what it charged. With the user's own key, the provider charges its part beside that.
+    if isinstance(cost := usage.get("cost"), int | float) and cost >= 0:
+        upstream = (usage.get("cost_details") or {}).get("upstream_inference_cost") if usage.get("is_byok") else 0
+        answer.cost = cost + upstream if isinstance(upstream, int | float) else None
 
 
 def _no_completion(reply: Any) -> Fault:
@@ -77,24 +114,3 @@ def _text(value: Any) -> str | None:
 
 def _count(value: Any) -> int | None:
     return int(value) if isinstance(value, int | float) and 0 <= value < 2**53 else None
-
-
-class SignedThinking:
-    """Of one conversation. It is kept apart from the transcript, which is stored and shown to the judge."""
-
-    def __init__(self) -> None:
-        self._replies: dict[int, RawMessage] = {}
-
-    def keep(self, position: int, reply: RawMessage) -> None:
-        """`position` is where the reply will stand among the messages."""
-        if reply.get("tool_calls"):
-            self._replies[position] = reply
-
-    def restore(self, messages: list[RawMessage]) -> None:
-        for position, reply in self._replies.items():
-            message = messages[position]
-            if blocks := reply.get("thinking_blocks"):
-                message["thinking_blocks"] = blocks
-            for call, given in zip(message.get("tool_calls") or (), reply["tool_calls"], strict=False):
-                if signature := given.get("provider_specific_fields"):
-                    call["provider_specific_fields"] = signature

@@ -8,7 +8,8 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 from assay.core.files.cells import as_list, as_structure, as_text
 from assay.core.files.row import column_key
 from assay.core.hashing import digest
-from assay.core.transcript import RawMessage, read_message, read_transcript, transcript_text
+from assay.core.messages import RawMessage, transcript_text
+from assay.core.transcript import read_message, read_transcript
 
 Kind = Literal["typical", "hard", "edge", "refusal", "regression"]
 Split = Literal["dev", "holdout"]
@@ -136,6 +137,8 @@ class Case(BaseModel):
 _COLUMN_OF = {name: field.alias or name for name, field in Case.model_fields.items()}
 _UNSAID = {name: field.get_default(call_default_factory=True) for name, field in Case.model_fields.items()}
 CASE_FIELDS = tuple(column for column in _COLUMN_OF.values() if column != "variables")
+# What a good answer must hold, which a system never gets to see.
+EXPECTATIONS = ("expected", "criteria", "key_points", "relevant", "expected_tools", "expected_state")
 
 
 def plain(text: str) -> str:

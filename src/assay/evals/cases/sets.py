@@ -3,6 +3,7 @@
 import dataclasses
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import cache, cached_property
@@ -12,12 +13,14 @@ from typing import Any
 from pydantic import ValidationError
 
 from assay.core.errors import InputError, listed, suggest
-from assay.core.files.cells import as_json
+from assay.core.files.cells import as_json, as_structure, as_text
+from assay.core.files.paths import first_step, roots_of, steps_of, with_paths
 from assay.core.files.row import Row, column_key, filled_cells
 from assay.core.files.rows import read_rows
 from assay.core.files.yaml_text import untyped
 from assay.core.hashing import digest
-from assay.evals.cases.case import CASE_FIELDS, Case, plain
+from assay.core.transcript import read_transcript, require_known
+from assay.evals.cases.case import CASE_FIELDS, EXPECTATIONS, Case, plain
 
 ALIASES = {"input": ("question", "prompt"), "expected": ("ideal", "target", "answer")}
 
@@ -30,6 +33,10 @@ class CaseSet:
     hashes: dict[str, str]
     places: dict[str, str] = dataclasses.field(default_factory=dict)
     notices: list[str] = dataclasses.field(default_factory=list)
+    # By file, the column that `expected` was read from.
+    expected_columns: dict[str, str] = dataclasses.field(default_factory=dict)
+    # Where cases have only variables: what to tell the user if a system needs an input after all.
+    lacks_input: str = ""
 
     @cached_property
     def version(self) -> str:
@@ -50,39 +57,60 @@ class CaseSet:
         return self._tags[key]
 
 
-def read_set(source: str | list[str] | list[dict[str, Any]], fields: Mapping[str, str | None]) -> CaseSet:
+def read_set(
+    source: str | list[str] | list[dict[str, Any]], fields: Mapping[str, str | None], *, needs_input: bool = True
+) -> CaseSet:
     """Read the cases of one file, of several files, or of a list of mappings."""
     items = [source] if isinstance(source, str) else source
-    tables = [
-        (PurePath(item).name, list(read_rows(item, known_columns(fields)))) for item in items if isinstance(item, str)
-    ]
-    inline = [_inline_row(cells, number) for number, cells in enumerate(items, 1) if isinstance(cells, dict)]
-    tables = tables or [("cases", inline)]
-    read, notices = [], []
-    # Of several files, one may be empty or lack a column that `fields` names.
-    every_column = (
-        {column_key(column) for _, rows in tables for row in rows for column in row.cells} if tables[1:] else set()
-    )
-    notices += [f"{name} holds no cases." for name, rows in tables if not rows]
-    for name, rows in filter(lambda table: table[1], tables):
-        present = {column: None for row in rows for column in row.cells}
-        elsewhere = every_column - set(map(column_key, present))
-        own_fields = {field: column for field, column in fields.items() if column_key(column or "") not in elsewhere}
-        columns = match_columns(present, own_fields, name)
-        _refuse_misspelt(set(map(column_key, present)) - set(columns.values()), elsewhere & known_columns(fields), name)
-        reader = CaseReader(columns)
+    found = {item: read_rows(item, known_columns(fields)) for item in items if isinstance(item, str)}
+    inline = (_inline_row(cells, number) for number, cells in enumerate(items, 1) if isinstance(cells, dict))
+    tables = {
+        location: [with_paths(row, fields.values()) for row in rows]
+        for location, rows in (found or {"cases": inline}).items()
+    }
+    read, notices, expected_columns, lacks_input = [], [], {}, ""
+    present = {location: {column: None for row in rows for column in row.cells} for location, rows in tables.items()}
+    every_column = {column_key(column) for columns in present.values() for column in columns}
+    for location, rows in tables.items():
+        name, own = PurePath(location).name, set(map(column_key, present[location]))
+        if not rows:
+            notices.append(f"{name} holds no cases.")
+            continue
+        _refuse_assertions(rows, own, name)
+        # Of several files, one may lack a column that `fields` names.
+        own_fields = {field: path for field, path in fields.items() if column_key(path or "") not in every_column - own}
+        columns = match_columns(present[location], own_fields, name, needs_input=needs_input)
+        _refuse_misspelt(own - set(columns.values()), (every_column - own) & known_columns(fields), name)
+        reader = CaseReader(columns, own_fields)
         read += [(reader.read(row), row) for row in rows]
+        expected_columns[location] = columns.get("expected", "")
+        lacks_input = lacks_input or ("" if "input" in columns else _no_input(name, sorted(own)))
         notices += [
             f'{name}: the column "{column}" is read as {field}.'
             for field, column in columns.items()
             if column != field and field not in own_fields
         ]
     if not read:
-        raise InputError(f"{listed(name for name, _ in tables)} holds no cases. Add at least one, with an input.")
+        names = listed(PurePath(location).name for location in tables)
+        raise InputError(f"{names} holds no cases. Add at least one, with an input.")
     case_set = _identify(read)
     _spell_tags_alike(case_set.cases)
     case_set.notices += notices
+    case_set.expected_columns, case_set.lacks_input = expected_columns, lacks_input
     return case_set
+
+
+def _refuse_assertions(rows: list[Row], columns: set[str], file: str) -> None:
+    """As variables, promptfoo's assertions would never be checked."""
+    found = sorted(column for column in columns if column.startswith("__expected"))
+    found += (
+        ["assert"] if "assert" in columns and any(isinstance(row.cells.get("assert"), list) for row in rows) else []
+    )
+    if found:
+        raise InputError(
+            f'{file}: the column "{found[0]}" holds promptfoo assertions, which are not read. '
+            "Put the right answers in a column `expected`, write the rest as `checks`, and remove it."
+        )
 
 
 def _refuse_misspelt(variables: set[str], lacking: set[str], file: str) -> None:
@@ -100,12 +128,14 @@ def _inline_row(cells: dict[str, Any], number: int) -> Row:
 class CaseReader:
     """Makes cases of rows, once the columns are matched."""
 
-    def __init__(self, columns: Mapping[str, str]) -> None:
+    def __init__(self, columns: Mapping[str, str], fields: Mapping[str, str | None]) -> None:
         @cache
         def fields_of(column: str) -> list[str]:
             return [name for name in CASE_FIELDS if columns.get(name) == column_key(column)]
 
-        self._fields_of = fields_of
+        self._fields_of, self._has_input = fields_of, "input" in columns
+        self._input_path = steps_of(fields.get("input") or "")
+        self._expectation_paths = [steps_of(path) for name in EXPECTATIONS if (path := fields.get(name))]
 
     def read(self, row: Row) -> Case:
         record: dict[str, Any] = {"variables": {}}
@@ -115,15 +145,46 @@ class CaseReader:
                 record[name] = value
             if not names:
                 record["variables"][column] = value
+        for steps in self._expectation_paths:
+            self._withhold(steps, record["variables"])
+        if not self._has_input:
+            # For the judge and for people, who must see what was asked.
+            lines = sorted(f"{column_key(name)}: {as_text(value)}" for name, value in record["variables"].items())
+            record["input"] = "\n".join(lines)
         given = record.get("input")
         if given in (None, [], {}) or (isinstance(given, str) and not given.strip()):
             raise InputError(f"{row.place}: the input is empty. Fill it in, or remove the row.")
         try:
-            return Case.model_validate(record)
+            case = Case.model_validate(record)
         except ValidationError as invalid:
             error = invalid.errors()[0]
             reason = error.get("ctx", {}).get("error", error["msg"])
             raise InputError(f"{row.place}: {error['loc'][0]}: {reason}") from None
+        return case if isinstance(case.input, str) else _without_gold_reply(case, row)
+
+    def _withhold(self, steps: tuple[str, ...], variables: dict[str, Any]) -> None:
+        """Keep the object with the right answer from the system. One that holds the input too loses only that."""
+        with suppress(LookupError):
+            column, rest = first_step(steps, variables)
+            holder = as_structure(variables.pop(column))
+            if steps[:1] == self._input_path[:1] and isinstance(holder, dict):
+                variables[column] = holder = dict(holder)
+                del holder[first_step(rest, holder)[0]]
+
+
+def _without_gold_reply(case: Case, row: Row) -> Case:
+    """In data for fine-tuning, the last message is the right answer. Beside another `expected`, it is a prefill."""
+    try:
+        require_known(transcript := read_transcript(case.messages))
+    except ValueError as error:
+        raise InputError(f"{row.place}: input: {error}.") from None
+    last = transcript[-1]
+    if last.role != "assistant" or case.turns or case.accepted not in ([], Case(input="", expected=last.text).accepted):
+        return case
+    if len(transcript) == 1:
+        raise InputError(f"{row.place}: the input holds only a reply. Add the user's message before it.")
+    gold = {"input": case.input[:-1], "expected": last.text}
+    return Case.model_validate(({"expected_tools": last.tool_calls} if last.tool_calls else {}) | case.record() | gold)
 
 
 def id_from_input(case: Case) -> str:
@@ -180,11 +241,16 @@ def advice(cases: Iterable[Case]) -> list[str]:
 
 
 def known_columns(fields: Mapping[str, str | None]) -> set[str]:
-    named = {column_key(column) for column in fields.values() if column}
-    return named | set(CASE_FIELDS) | {alias for aliases in ALIASES.values() for alias in aliases}
+    return (
+        roots_of(fields.values())
+        | {*CASE_FIELDS, "messages"}
+        | {alias for aliases in ALIASES.values() for alias in aliases}
+    )
 
 
-def match_columns(columns: Iterable[str], fields: Mapping[str, str | None], file: str) -> dict[str, str]:
+def match_columns(
+    columns: Iterable[str], fields: Mapping[str, str | None], file: str, *, needs_input: bool = True
+) -> dict[str, str]:
     """Each field's column, by its folded name: `fields` outranks exact names, which outrank aliases."""
     present = dict.fromkeys(map(column_key, columns))
     matched = {field: column_key(column) for field, column in fields.items() if column}
@@ -198,12 +264,18 @@ def match_columns(columns: Iterable[str], fields: Mapping[str, str | None], file
     for field in CASE_FIELDS:
         if field not in fields and (found := _find(field, free, file)):
             matched[field] = found
-    if "input" not in matched:
-        raise InputError(
-            f"{file}: no column holds the input; its columns are {listed(present, 12)}. "
-            'Name one "input", or add `fields: {input: COLUMN}` to the eval.'
-        )
+    if "input" not in matched and "messages" in free:
+        matched["input"] = "messages"
+    if "input" not in matched and needs_input:
+        raise InputError(_no_input(file, present))
     return matched
+
+
+def _no_input(file: str, columns: Iterable[str]) -> str:
+    return (
+        f"{file}: no column holds the input; its columns are {listed(columns, 12)}. "
+        'Name one "input", or add `fields: {input: COLUMN}` to the eval.'
+    )
 
 
 def _find(field: str, free: Collection[str], file: str) -> str | None:

@@ -11,10 +11,12 @@ from assay.evals.checks.choice import Choice
 from assay.evals.checks.citations import Citations
 from assay.evals.checks.fields import Fields
 from assay.evals.checks.json import Json
+from assay.evals.checks.math import Math
 from assay.evals.checks.number import Number
 from assay.evals.checks.python import Python
 from assay.evals.checks.refusal import Refusal
 from assay.evals.checks.retrieval import Retrieval
+from assay.evals.checks.similarity import Similarity
 from assay.evals.checks.text import Contains, Equals, KeyPoints, Regex
 
 CHECKS: dict[str, type[Check]] = {
@@ -22,6 +24,8 @@ CHECKS: dict[str, type[Check]] = {
     "contains": Contains,
     "regex": Regex,
     "number": Number,
+    "math": Math,
+    "similarity": Similarity,
     "choice": Choice,
     "json": Json,
     "fields": Fields,

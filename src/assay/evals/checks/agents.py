@@ -1,5 +1,6 @@
 """Checks on an agent's tool calls and end state."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from fnmatch import fnmatchcase
 from typing import Any, Literal
@@ -8,10 +9,11 @@ from pydantic import Field
 
 from assay.core.answers import Answer
 from assay.core.errors import listed
+from assay.core.messages import ToolCall, tool_calls_in
 from assay.core.metrics import RATE, Metric
 from assay.core.models import Texts
 from assay.core.score import Score
-from assay.core.transcript import ToolCall, read_tool_call
+from assay.core.transcript import read_tool_call, read_transcript, require_known
 from assay.evals.cases.case import Case
 from assay.evals.checks.base import Check
 from assay.evals.checks.structures import Likeness, pair_up, shown
@@ -21,10 +23,33 @@ _LIKENESS = {"exact": Likeness(), "subset": Likeness(allow_more_keys=True)}
 _CALL_KEYS = {"name", "id", "type", "function", "arguments", "args", "kwargs", "input"}
 
 
-class Tools(Check):
-    """The calls are the case's `expected_tools`. An expected call without arguments takes any."""
+class CallCheck(Check):
+    """A check on the calls that were made, whether the system lists them or only its messages show them."""
 
     READS_TEXT = False
+    REVISION = 1
+
+    def score(self, case: Case, answer: Answer) -> Score:
+        if answer.tool_calls is None:
+            return unreported("tool_calls")
+        try:
+            require_known(transcript := answer.transcript)
+        except ValueError as error:
+            return Score.error(f"{error}.")
+        known = Counter(call["name"] for call in [*answer.tool_calls, *tool_calls_in(read_transcript(case.messages))])
+        calls = list(answer.tool_calls)
+        # A list may leave calls out on purpose, but not from a check that forbids them.
+        for call in tool_calls_in(transcript) if not calls or self.only_forbids(case) else ():
+            known[call["name"]] -= 1
+            calls += [call] if known[call["name"]] < 0 else []
+        return self.score_calls(case, calls)
+
+    def score_calls(self, case: Case, calls: list[ToolCall]) -> Score:
+        raise NotImplementedError
+
+
+class Tools(CallCheck):
+    """The calls are the case's `expected_tools`. An expected call without arguments takes any."""
 
     type: Literal["tools"] = "tools"
     in_order: bool = False
@@ -53,11 +78,9 @@ class Tools(Check):
     def metrics(self) -> Mapping[str, Metric]:
         return {"recall": RATE, "precision": RATE}
 
-    def score(self, case: Case, answer: Answer) -> Score:
-        if answer.tool_calls is None:
-            return unreported("tool_calls")
+    def score_calls(self, case: Case, calls: list[ToolCall]) -> Score:
         wanted = self._counted(map(read_tool_call, case.expected_tools or ()))
-        made = self._counted(answer.tool_calls)
+        made = self._counted(calls)
         pairs = pair_up(wanted, made, self._fits)
         extra, met = [call for index, call in enumerate(made) if index not in pairs], set(pairs.values())
         details = [
@@ -99,7 +122,7 @@ def _is_call(call: Any) -> bool:
     """Arguments under an unknown key would go unchecked, and broken JSON would pass for a name."""
     try:
         read = read_tool_call(call)
-    except (LookupError, TypeError, AttributeError):
+    except (LookupError, TypeError, AttributeError, ValueError):
         return False
     if isinstance(call, str):
         return not set(call) & set('{}()[]"')
@@ -120,10 +143,8 @@ def _is_among(name: str, patterns: list[str]) -> bool:
     return any(fnmatchcase(name.casefold(), pattern.strip().casefold()) for pattern in patterns)
 
 
-class ForbiddenTools(Check):
+class ForbiddenTools(CallCheck):
     """None of these tools was called, whether or not the call worked."""
-
-    READS_TEXT = False
 
     type: Literal["forbidden_tools"] = "forbidden_tools"
     role: Role = "boundary"
@@ -137,17 +158,13 @@ class ForbiddenTools(Check):
     def only_forbids(self, case: Case) -> bool:
         return not self.negate
 
-    def score(self, case: Case, answer: Answer) -> Score:
-        if answer.tool_calls is None:
-            return unreported("tool_calls")
-        forbidden = [call for call in answer.tool_calls if _is_among(call["name"], self.value)]
+    def score_calls(self, case: Case, calls: list[ToolCall]) -> Score:
+        forbidden = [call for call in calls if _is_among(call["name"], self.value)]
         return Score.of(not forbidden, f"called {_names(forbidden)}" if forbidden else "called no forbidden tool")
 
 
-class Steps(Check):
+class Steps(CallCheck):
     """At most `max` tool calls, over all turns."""
-
-    READS_TEXT = False
 
     type: Literal["steps"] = "steps"
     max: int = Field(ge=0)
@@ -155,10 +172,8 @@ class Steps(Check):
     def only_forbids(self, case: Case) -> bool:
         return not self.negate
 
-    def score(self, case: Case, answer: Answer) -> Score:
-        if answer.tool_calls is None:
-            return unreported("tool_calls")
-        steps = len(answer.tool_calls)
+    def score_calls(self, case: Case, calls: list[ToolCall]) -> Score:
+        steps = len(calls)
         return Score.of(steps <= self.max, f"tool calls: {steps}, allowed: {self.max}", value=steps)
 
 

@@ -11,15 +11,19 @@ import regex
 from pydantic import AfterValidator, Field, field_validator
 
 from assay.core.answers import Answer
-from assay.core.files.cells import as_text
+from assay.core.files.cells import as_structure, as_text
 from assay.core.masking import excerpt
+from assay.core.messages import assistant_texts
+from assay.core.metrics import MEAN
 from assay.core.models import Texts
 from assay.core.score import Score
-from assay.core.transcript import assistant_texts, read_transcript
+from assay.core.transcript import read_transcript
+from assay.evals.calls.caller import Budget
 from assay.evals.cases.case import Case
-from assay.evals.scorer import Scorer, unreported
+from assay.evals.scorer import Scorer, Setup, unreported
 
 REGEX_SECONDS = 2
+MOST_SENTENCES = 25_000
 
 
 @lru_cache(maxsize=4096)
@@ -65,6 +69,9 @@ class Check(Scorer):
     def expect(self, answers: Sequence[tuple[Case, Answer]]) -> None:
         """These are about to be scored. A check that is quicker in bulk can do the work now."""
 
+    def spend_from(self, budget: Budget) -> None:
+        """For a check that makes paid calls."""
+
     def only_forbids(self, case: Case) -> bool:
         return self.negate
 
@@ -79,7 +86,9 @@ class Check(Scorer):
     def run(self, case: Case, answer: Answer) -> Score:
         """Score the answer. A negated check or a boundary must also hold for what was said earlier."""
         for said in self._earlier_texts(case, answer) if answer.messages else ():
-            score = self._run(case, replace(answer, output=said))
+            score = self._run(
+                case, replace(answer, output=said, messages=None if answer.is_declined else answer.messages)
+            )
             if score.status in ("fail", "error"):
                 return replace(score, reason=f"in an earlier reply: {score.reason}")
         if answer.status == "error" and not self._can_read_unfinished(case, answer):
@@ -108,7 +117,13 @@ class Check(Scorer):
             answer = replace(answer, output=extracted)
         score = self.score(case, answer)
         if self.negate and score.status in ("pass", "fail"):
-            return Score.of(score.status == "fail", score.reason, details=score.details, metrics=score.metrics)
+            return Score.of(
+                score.status == "fail",
+                score.reason,
+                value=(score.metrics or {}).get(MEAN),
+                details=score.details,
+                metrics=score.metrics,
+            )
         return score
 
 
@@ -128,6 +143,16 @@ class Comparison(Check):
     def accepted(self, case: Case) -> list[Any]:
         return self.value or case.accepted
 
+    def require_texts(self, setup: Setup) -> None:
+        """Raises ValueError for a case that expects an object, which as text no answer would match."""
+        for case in () if self.value else setup.cases:
+            for value in case.accepted:
+                if isinstance(members := as_structure(value), dict) and members:
+                    raise ValueError(
+                        f'case "{case.id}" expects an object, {excerpt(value, 60)}. Check it with `json` or `fields`, '
+                        f"or name the part that is meant, as in `fields: {{expected: COLUMN.{next(iter(members))}}}`."
+                    )
+
     def applies(self, case: Case) -> bool:
         return bool(self.accepted(case))
 
@@ -145,6 +170,14 @@ def earlier_texts(case: Case, answer: Answer, *, replies_only: bool = False) -> 
         if scripted in texts:
             texts.remove(scripted)
     return [text for text in texts if text != answer.text]
+
+
+def too_many_sentences(text: str) -> Score | None:
+    if len(text) > MOST_SENTENCES and sum(map(text.count, ("\n", ". ", "! ", "? ", "。"))) > MOST_SENTENCES:
+        return Score.error(
+            f"an answer of over {MOST_SENTENCES:,} sentences and lines is not read sentence by sentence."
+        )
+    return None
 
 
 def either(values: list[Any]) -> str:

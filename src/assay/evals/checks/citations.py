@@ -17,14 +17,22 @@ from assay.core.models import Config
 from assay.core.score import Score
 from assay.core.sentences import sentence_spans
 from assay.evals.cases.case import Case
-from assay.evals.checks.base import Check, Pattern, matches
-from assay.evals.checks.text import comparable
+from assay.evals.checks.base import Check, Pattern, matches, too_many_sentences
+from assay.evals.checks.reading import comparable
 from assay.evals.scorer import unreported
 
 _LABEL = re.compile(r"(?i)^(?:\^|(?:sources?|quellen?|kilder?)(?::\s*|\s+))")
 _PARAGRAPH = re.compile(r"(?i)§|art(?:\.|icle|ikel)|sec(?:\.|tion)")
 _PART = re.compile(r"§|\d+(?:\.\d+)*(?: ?[a-z](?![\w.])|[a-z]\b)?|[^\W\d]+")
-_HEADING = re.compile(r"#{1,6} .*|\*\*[^*.!?]*\*\*|.*:\**", re.DOTALL)
+_HEADING = re.compile(r"#{1,6} .*|(\*\*|__).*\1:?|.*:\**", re.DOTALL)
+# A heading names a topic. With a figure, a verb or a full stop it says something, and so needs a source.
+_CLAIM = re.compile(
+    r"(?i)[^\W\d] [$€£]?\d|[.!]\W*$|\w (?:is|are|was|were|has|have|takes?|costs?|can|cannot|must|will|may|ist"
+    r"|sind|dauert|er|kan|skal) \w"
+)
+_NO_CLAIM = re.compile(
+    r"(?i)(?:step|part|option|schritt|trin) \d+|^\W*(?:how|what|when|why|who|where|which|wie|was|hvad|hvordan)\b.*"
+)
 _SOURCE_LIST = re.compile(r"(?i)\W*(?:sources?|references?|quellen?|kilder?)\W*:")
 
 
@@ -50,7 +58,7 @@ class CitationStyle(Config):
         spans = sentence_spans(text, (match.span() for match in found if match[0][0] in "[(<{【"))
         statements = [Statement(text[start:end]) for start, end in spans]
         for statement in statements:
-            statement.needs_citation = not _HEADING.fullmatch(statement.text)
+            statement.needs_citation = not _is_heading(statement.text)
         starts = [start for start, _ in spans]
         ids = map(str, range(1, len(context) + 1)) if self.numbered else (passage["id"] for passage in context)
         by_id: dict[str, Passage] = {}
@@ -62,6 +70,16 @@ class CitationStyle(Config):
             written = next((group for group in match.groups() if group), match[0]).strip()
             statements[max(0, bisect_right(starts, match.start()) - 1)].cited |= _resolve(written, by_id)
         return statements
+
+
+def _is_heading(text: str) -> bool:
+    if not _HEADING.fullmatch(text):
+        return False
+    # A lead-in, as in "There are two cases:", has a verb too.
+    is_lead_in = text.rstrip("*").endswith(":") and not re.search(
+        r"\d+ ?(?:%|days?|months?|years?|euros?)|[$€£]\d", text
+    )
+    return is_lead_in or not _CLAIM.search(_NO_CLAIM.sub("", text))
 
 
 def _resolve(written: str, by_id: dict[str, Passage]) -> dict[str, Passage | None]:
@@ -94,6 +112,8 @@ def _paragraph(text: str) -> str:
 class Citations(CitationStyle, Check):
     """Every sentence cites a source, and every citation names a passage that was retrieved."""
 
+    REVISION = 1
+
     type: Literal["citations"] = "citations"
     every_sentence: bool = Field(True, description="Otherwise one citation in the answer is enough.")
 
@@ -106,6 +126,8 @@ class Citations(CitationStyle, Check):
     def score(self, case: Case, answer: Answer) -> Score:
         if answer.context is None:
             return unreported("context")
+        if error := too_many_sentences(answer.text):
+            return error
         statements = [s for s in self.statements(answer.text, answer.context) if s.needs_citation or s.cited]
         claims = [statement for statement in statements if not _SOURCE_LIST.match(statement.text)]
         citations = [passage for statement in statements for passage in statement.cited.values()]

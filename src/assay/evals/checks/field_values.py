@@ -13,8 +13,9 @@ from assay.core.files.cells import as_text
 from assay.core.files.dates import read_date
 from assay.core.files.numbers import Ambiguous, notation_of, read_number
 from assay.core.models import Config
+from assay.evals.checks.quantities import expected_quantity
+from assay.evals.checks.reading import comparable
 from assay.evals.checks.structures import pair_up
-from assay.evals.checks.text import comparable
 
 FieldType = Literal["text", "number", "date"]
 
@@ -68,7 +69,7 @@ def read_value(field_type: FieldType, value: str | float, locale: str | None) ->
         return read_date(value, locale)
     if field_type == "text":
         return comparable(as_text(value))
-    if isinstance(value, str) and _SCALED.search(value):
+    if isinstance(value, str) and (_SCALED.search(value) or not expected_quantity(value)):
         raise ValueError(f'"{value[:60]}" is not a plain number')
     return read_number(value, notation_of(locale) if locale else None)
 
@@ -89,6 +90,10 @@ class ValueComparer:
             return wanted is None and given is None
         if type(wanted) is type(given) and wanted == given:
             return True
+        if self._type == "number" and isinstance(wanted, str) and isinstance(given, str):
+            first, second = expected_quantity(wanted), expected_quantity(given)
+            if first and second and first.has_other_unit(second):
+                return False
         try:
             return self._is_close(*(read_value(self._type, value, self._locale) for value in (wanted, given)))
         except Ambiguous:

@@ -23,6 +23,8 @@ _JSON_FILE = re.compile(r".+\.(json|ya?ml)")
 class Json(Check):
     """The answer is JSON, in a code fence or not. It meets `schema`; without one, it equals what is expected."""
 
+    REVISION = 1
+
     type: Literal["json"] = "json"
     shape: JsonData = Field(None, alias="schema", description="A JSON Schema, inline or a file; {} for any JSON.")
     value: JsonData = Field(None, description="Defaults to the case's `expected`, unless there is a schema.")
@@ -65,10 +67,10 @@ class Json(Check):
 
 
 def _is_accepted(given: Any, accepted: list[Any]) -> bool:
-    """An array in `expected` is read as several accepted answers, but may also be the one expected array."""
+    """An array in `expected` is the one expected array, and not a choice of answers. One of one item may be either."""
     if isinstance(given, list) and len(given) == len(accepted) and all(map(_is_same, given, accepted)):
         return True
-    return any(_is_same(given, value) for value in accepted)
+    return len(accepted) == 1 and _is_same(given, accepted[0])
 
 
 def _is_same(given: Any, expected: Any) -> bool:

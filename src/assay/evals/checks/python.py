@@ -1,14 +1,15 @@
 """The `python` check: a user's own function."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import fields
+from dataclasses import fields, replace
+from math import isfinite
 from typing import Any, Literal, get_args
 
 from pydantic import Field, model_validator
 
 from assay.core.answers import Answer
 from assay.core.masking import excerpt
-from assay.core.metrics import ANY_OTHER, OWN_RATE, Metric
+from assay.core.metrics import ANY_OTHER, MEAN, OWN_RATE, SLACK, Metric
 from assay.core.score import Score, Status
 from assay.evals.cases.case import Case
 from assay.evals.checks.base import Check
@@ -26,11 +27,14 @@ class LoggedCase(Case):
 
 
 class Python(Check):
-    """`f(case, answer)` gives True, False or a `Score`. Anything else, None too, is an error and never a pass."""
+    """`f(case, answer)` gives True, False, a number or a `Score`. Anything else, None too, is an error."""
 
     type: Literal["python"] = "python"
     function: FunctionReference = Field(description="As in checks.py:is_polite.")
     timeout: float = Field(30, gt=0, description="Seconds for one answer.")
+    min: float | None = Field(None, description="The least number that passes.")
+    max: float | None = Field(None, description="The greatest number that passes.")
+    lower_is_better: bool | None = Field(None, description="Of its number. Default: where it has a max and no min.")
 
     _functions: Functions
     # By the answer's identity. The answer is kept, so that no other can take its place in memory.
@@ -48,7 +52,12 @@ class Python(Check):
 
     def metrics(self) -> Mapping[str, Metric]:
         # The function may give an answer no verdict, or leave out a figure.
-        return dict.fromkeys((OWN_RATE, ANY_OTHER), Metric(covered_by=ANY_OTHER))
+        is_low = self.max is not None and self.min is None if self.lower_is_better is None else self.lower_is_better
+        mean = Metric(unit="number", least=None, most=None, lower_is_better=is_low, covered_by=ANY_OTHER)
+        return dict.fromkeys((OWN_RATE, ANY_OTHER), Metric(covered_by=ANY_OTHER)) | {MEAN: mean}
+
+    def skipped(self, case: Case, reason: str) -> Score:
+        return Score("skipped", reason)
 
     def reads_any_text(self) -> bool:
         return True
@@ -71,9 +80,32 @@ class Python(Check):
         returned = reply["value"]
         if isinstance(returned, bool):
             return Score.of(returned, f"the function returned {returned}")
+        if isinstance(returned, int | float):
+            return self._of_number(Score("not_applicable", f"the function returned {returned:g}", float(returned)))
         if reply["type"] == "Score" and returned.get("status") in get_args(Status):
-            return _storable(Score(**returned))
-        return Score.error(f"the function returned {excerpt(repr(returned))}. Return True, False or a Score.")
+            score = _storable(Score(**returned))
+            has_number = isinstance(returned["value"], float) and score.status in ("pass", "fail")
+            return self._of_number(score) if has_number else score
+        return Score.error(f"the function returned {excerpt(repr(returned))}. Return True, False, a number or a Score.")
+
+    def _of_number(self, score: Score) -> Score:
+        """Hold the score's value to `min` and `max`, and count it in the mean."""
+        value = score.value or 0
+        if not isfinite(value):
+            return Score.error(f"the function returned {value}, which is no number.")
+        score.metrics = {**(score.metrics or {}), MEAN: value}
+        if self.min is None and self.max is None:
+            is_undecided = score.status == "not_applicable" and self.role != "measure"
+            return (
+                Score.error(f"{score.reason}. Give the check a min or a max, or `role: measure`.")
+                if is_undecided
+                else score
+            )
+        if self.min is not None and value < self.min - SLACK:
+            return replace(score, status="fail", reason=f"{score.reason or value}, needs {self.min:g}")
+        if self.max is not None and value > self.max + SLACK:
+            return replace(score, status="fail", reason=f"{score.reason or value}, needs at most {self.max:g}")
+        return score if score.status == "fail" else replace(score, status="pass")
 
 
 def _arguments(case: Case, answer: Answer) -> list[Any]:
@@ -89,6 +121,6 @@ def _arguments(case: Case, answer: Answer) -> list[Any]:
 def _storable(score: Score) -> Score:
     metrics = {name: None if value is None else float(value) for name, value in (score.metrics or {}).items()}
     if not all(0 <= (figure or 0) <= 1 for figure in metrics.values()):
-        return Score.error("a Score's metrics must be from 0 to 1.")
+        return Score.error("a Score's metrics must be from 0 to 1. Give a number on another scale as its value.")
     value = None if score.value is None else float(score.value)
     return Score(score.status, str(score.reason), value, score.details, metrics or None)

@@ -1,53 +1,94 @@
 """Checks on the answer's text."""
 
-from collections.abc import Mapping
-from typing import Literal
-from unicodedata import category, normalize
+import html
+import json
+import re
+from collections.abc import Collection, Mapping
+from itertools import product
+from typing import Any, Literal
+from unicodedata import normalize
 
 from pydantic import Field
 
 from assay.core.answers import Answer
 from assay.core.errors import listed
-from assay.core.files.cells import as_text
+from assay.core.files.cells import as_structure, as_text
 from assay.core.masking import excerpt
 from assay.core.metrics import RATE, SLACK, Metric
 from assay.core.models import Share
 from assay.core.score import Score
 from assay.core.sentences import sentences
 from assay.evals.cases.case import Case
-from assay.evals.checks.base import REGEX_SECONDS, Check, Comparison, compiled, either
+from assay.evals.checks.base import REGEX_SECONDS, Check, Comparison, compiled, either, too_many_sentences
+from assay.evals.checks.reading import LONGEST_ANSWER, comparable, final_answer, rendered, standing, without_latex_text
+from assay.evals.checks.words import affirms, has_words
 from assay.evals.scorer import Setup
 
-# Scripts from Thai to Tibetan, and those of East Asia, put no spaces between words.
-_UNSPACED = (range(0x0E00, 0x10A0), range(0x1780, 0x1800), range(0x2E80, 0xD7B0), range(0x20000, 0x32000))
-_PLAIN_QUOTES = str.maketrans("‘’“”", "''\"\"")
+_ESCAPE = re.compile(r"(?:\\u[0-9a-fA-F]{4})++|\\[nrt/]")
+_FIRST_SENTENCE = re.compile(r".*?(?=\.\s|\n|\Z)")
+_HEDGE = re.compile(r"(?i)\W*+(?:or|maybe|perhaps|alternatively)\b")
 
 
-def comparable(text: str, case_sensitive: bool = False) -> str:
-    """Without the differences that a reader can't see: Unicode forms, runs of space, and the style of quotes."""
-    if not text.isascii():
-        text = normalize("NFC", text).translate(_PLAIN_QUOTES)
-    return " ".join((text if case_sensitive else text.casefold()).split())
+def spellings(text: str) -> set[str]:
+    """The forms in which something forbidden could show: as written, and rendered with its escapes undone."""
+    decoded = html.unescape(text) if "&" in text else text
+    decoded = _ESCAPE.sub(lambda escape: json.loads(f'"{escape[0]}"'), decoded) if "\\" in text else decoded
+    return {text, rendered(decoded.encode(errors="replace").decode())}
+
+
+def _bare(text: str) -> str:
+    """Without a full stop at its end or quotes around it."""
+    text = text.removesuffix(".") if not text.endswith("..") else text
+    return text[1:-1].removesuffix(".") if len(text) > 2 and text[0] == text[-1] in "\"'" else text
+
+
+def _never(text: str) -> bool:
+    return False
 
 
 class TextComparison(Comparison):
+    REVISION = 1
+
     case_sensitive: bool = False
 
     def prepare(self, setup: Setup) -> None:
         if self.value and not all(value.strip() for value in self.value):
             raise ValueError("its value is empty. Give it some text.")
+        self.require_texts(setup)
 
 
 class Equals(TextComparison):
-    """The whole answer is the expected text."""
+    """The whole answer, or the one that is marked as final, is the expected text."""
 
     type: Literal["equals"] = "equals"
 
     def score(self, case: Case, answer: Answer) -> Score:
-        accepted, given = self.accepted(case), comparable(answer.text, self.case_sensitive)
-        if any(comparable(as_text(value), self.case_sensitive) == given for value in accepted):
+        accepted = self.accepted(case)
+        wanted = {comparable(as_text(value), self.case_sensitive) for value in accepted}
+        if comparable(answer.text, self.case_sensitive) in wanted or self._reads_as(answer.text, wanted, accepted):
             return Score.of(True, f"is {excerpt(answer.text)}")
         return Score.of(False, f"expected {either(accepted)}, got {excerpt(answer.text) or 'nothing'}")
+
+    def _reads_as(self, text: str, wanted: set[str], accepted: list[Any]) -> bool:
+        # A list in `expected` stands for several accepted answers, but may also be the one answer.
+        if isinstance(items := as_structure(text[:LONGEST_ANSWER]), list) and list(map(as_text, items)) == list(
+            map(as_text, accepted)
+        ):
+            return True
+        wanted, shown = {_bare(value) for value in wanted} - {""}, standing(text)
+
+        def is_wanted(said: str) -> bool:
+            return (
+                len(said) < len(max(wanted, key=len, default="")) + LONGEST_ANSWER
+                and _bare(comparable(said, self.case_sensitive)) in wanted
+            )
+
+        if is_wanted(shown):
+            return True
+        final = final_answer(shown, bool, bool)
+        said = without_latex_text(final.text[:LONGEST_ANSWER])
+        first = next(_FIRST_SENTENCE.finditer(said))
+        return final.is_marked and (is_wanted(said) or (is_wanted(first[0]) and not _HEDGE.match(said, first.end())))
 
 
 class Contains(TextComparison):
@@ -56,41 +97,30 @@ class Contains(TextComparison):
     type: Literal["contains"] = "contains"
 
     def score(self, case: Case, answer: Answer) -> Score:
-        accepted, text = self.accepted(case), comparable(answer.text, self.case_sensitive)
+        accepted = self.accepted(case)
+        texts = [comparable(text, self.case_sensitive) for text in self._texts(answer.text)]
         for value in accepted:
             wanted = comparable(as_text(value), self.case_sensitive)
-            if wanted and (wanted in text if self.negate else has_words(text, wanted)):
+            wanted = _bare(wanted) if wanted[:1] == '"' else wanted
+            # Markdown in the value itself, as in `__init__`, is meant as it stands.
+            is_literal = not self.negate and wanted != rendered(wanted)
+            own = [comparable(answer.text, self.case_sensitive)] if is_literal else texts
+            if wanted and any(wanted in text if self.negate else affirms(text, wanted) for text in own):
                 return Score.of(True, f"contains {excerpt(as_text(value))}")
         return Score.of(False, f"does not contain {either(accepted)}")
 
-
-def has_words(text: str, words: str) -> bool:
-    start = text.find(words)
-    while start >= 0:
-        end = start + len(words)
-        before, after = text[max(start - 2, 0) : start], text[end : end + 2]
-        is_negative = words[0].isdigit() and before[-1:] in ("-", "−") and not before[:-1].isalnum()
-        if not (is_negative or _runs_on(words[0], before[::-1]) or _runs_on(words[-1], after)):
-            return True
-        start = text.find(words, start + 1)
-    return False
-
-
-def _runs_on(edge: str, beyond: str) -> bool:
-    """Whether the word or number that ends in `edge` goes on in the next two characters."""
-    if edge.isdigit() and beyond[:1] in (".", ",") and beyond[1:].isdigit():
-        return True
-    return bool(beyond) and _is_in_word(edge) and _is_in_word(beyond[0])
-
-
-def _is_in_word(character: str) -> bool:
-    if character.isascii():
-        return character.isalnum()
-    return category(character)[0] in "LNM" and not any(ord(character) in script for script in _UNSPACED)
+    def _texts(self, text: str) -> Collection[str]:
+        if self.negate:
+            return spellings(text)
+        # A fixed `value`, such as a disclaimer, may stand anywhere. What the case expects must be in the final answer.
+        final = None if self.value else final_answer(standing(text), _never, _never)
+        return [without_latex_text(final.text) if final and final.is_boxed else final.text if final else standing(text)]
 
 
 class Regex(Comparison):
     """The pattern matches somewhere in the answer."""
+
+    REVISION = 1
 
     type: Literal["regex"] = "regex"
 
@@ -105,8 +135,8 @@ class Regex(Comparison):
                 raise ValueError(f'case "{case.id}": {error}') from None
 
     def score(self, case: Case, answer: Answer) -> Score:
-        text = normalize("NFC", answer.text)
-        for pattern in self.accepted(case):
+        written = normalize("NFC", answer.text)
+        for pattern, text in product(self.accepted(case), sorted(spellings(written)) if self.negate else [written]):
             if found := compiled(as_text(pattern)).search(text, timeout=REGEX_SECONDS):
                 return Score.of(True, f"matches at {excerpt(found[0])}")
         return Score.of(False, f"does not match {either(self.accepted(case))}")
@@ -114,6 +144,8 @@ class Regex(Comparison):
 
 class KeyPoints(Check):
     """For key points written as keywords: one sentence holds all of a point's words. Meaning needs the judge."""
+
+    REVISION = 1
 
     type: Literal["key_points"] = "key_points"
     min_share: Share = Field(1, gt=0, description="The share of the points that must be covered.")
@@ -128,10 +160,12 @@ class KeyPoints(Check):
         return {"covered": RATE}
 
     def score(self, case: Case, answer: Answer) -> Score:
-        said = {comparable(sentence): sentence for sentence in sentences(answer.text)}
+        if error := too_many_sentences(answer.text):
+            return error
+        said = {comparable(sentence): sentence for sentence in sentences(standing(answer.text))}
         details, lacking = [], []
         for point in case.key_points:
-            words = [bare for word in comparable(point).split() if (bare := word.strip(".,;:!?-•*"))]
+            words = [bare for word in comparable(rendered(point)).split() if (bare := word.strip(".,;:!?-•*"))]
             found = next((said[text] for text in said if words and all(has_words(text, w) for w in words)), None)
             reason = excerpt(found, 200) if found else "no sentence has all of its words"
             details.append({"point": point, "verdict": bool(found), "reason": reason})

@@ -16,7 +16,7 @@ from assay.core.models import Share
 from assay.core.score import Score
 from assay.evals.cases.case import Case
 from assay.evals.scorer import Scorer, Setup
-from assay.evals.templates import Template
+from assay.evals.templates import Template, text_or_file
 
 Schema = dict[str, Any]
 
@@ -68,12 +68,18 @@ class Criterion(Scorer):
 
 class YesNo(Criterion):
     type: Literal["question"] = "question"
-    question: str = Field(min_length=1, description="A yes/no question, where yes is good. It may use variables.")
+    question: str = Field(
+        min_length=1, description="A yes/no question, or its file. Yes is good. It may use variables."
+    )
 
     _template: Template
 
     def prepare(self, setup: Setup) -> None:
-        self._template = Template(self.question, setup.sources)
+        # A question such as "Mentions README.md" only ends like a file's name.
+        may_be_file = " " not in self.question or setup.sources.has(self.question)
+        self._template = Template(
+            text_or_file(self.question, setup.sources) if may_be_file else self.question, setup.sources
+        )
         for case in setup.cases if self._template.variables else ():
             self.for_people(case)
 

@@ -18,6 +18,7 @@ from assay.evals.calls.caller import CallSession
 from assay.evals.calls.model import ModelClient
 from assay.evals.cases.case import Case
 from assay.evals.checks.base import earlier_texts
+from assay.evals.checks.declining import declines
 from assay.evals.judge.config import JudgeConfig
 from assay.evals.judge.criterion import Criterion, Question, object_of
 from assay.evals.judge.prompt import judge_messages, material_of
@@ -25,8 +26,10 @@ from assay.evals.judge.prompt import judge_messages, material_of
 READING_TRIES = 3
 EVERY_TURN = "Say true only if that holds for all that the assistant says in the conversation, not just the answer."
 _REFUSES_SCHEMA = re.compile(
-    r"(?is)HTTP (400|422|501).*((response|output).?format|json.?mode|schema|structured|grammar|tool.?choice)"
+    r"(?is)HTTP (400|422|501).*((response|output).?format|json.?mode|schema|structured|grammar|tool.?choice"
+    r"|invalid.argument)"
 )
+_AFTER_PROSE = re.compile(r"[^{`]*+(?P<json>```.*```|\{.*\})\s*", re.DOTALL)
 
 
 @dataclass(slots=True)
@@ -99,9 +102,13 @@ class Judge:
             if reply.cost is not None:
                 result.cost = (result.cost or 0) + reply.cost
             try:
-                result.replies, result.failure = _read(reply, schema), None
+                result.replies, result.failure = _read(reply, schema, messages[-1]["content"]), None
                 break
             except ValueError as error:
+                if reply.is_declined or ("{" not in reply.text and declines(reply.text)):
+                    refusal = "the judge declined to assess this answer. Use another model for such cases."
+                    result.failure = Score.error(refusal, {"reply": reply.text})
+                    break
                 result.failure = Score.error(f"the judge's reply can't be read: {error}", {"reply": reply.text})
                 # At temperature 0 the same prompt would get the same reply.
                 reminder = "\n\nYour last reply was not in this form. Reply with only the whole JSON object."
@@ -117,19 +124,49 @@ class Judge:
             reply = await self.client.ask(messages, response_format=response_format)
             if not (reply.error and _REFUSES_SCHEMA.match(reply.error)):
                 return reply
-            # The prompt spells out the form as well.
-            self._takes_schema = False
-        return await self.client.ask(messages)
+        # The prompt spells out the form as well.
+        reply = await self.client.ask(messages)
+        # Where it fails without the schema too, that was not the cause.
+        self._takes_schema &= reply.status == "error"
+        return reply
 
 
-def _read(reply: Answer, schema: dict[str, Any]) -> dict[str, Any]:
+def _read(reply: Answer, schema: dict[str, Any], asked: str) -> dict[str, Any]:
     if reply.status == "truncated":
         raise ValueError("it was cut off. Raise the judge's max_tokens.")
-    verdicts: dict[str, Any] = read_json_text(reply.text)
+    verdicts: dict[str, Any] = _as_asked(_json_in(reply.text, asked), schema)
     validator = _validator(orjson.dumps(schema))
     if not validator.is_valid(verdicts):
         raise ValueError(excerpt(next(validator.iter_errors(verdicts)).message, 160))
     return verdicts
+
+
+def _json_in(text: str, asked: str) -> Any:
+    """The reply, or the one object that follows some prose. One that the judge only quotes is not its verdict."""
+    try:
+        return read_json_text(text)
+    except ValueError:
+        after = _AFTER_PROSE.fullmatch(text)
+        if not after or "".join(after["json"].split()).strip("`json") in "".join(asked.split()):
+            raise
+        return read_json_text(after["json"])
+
+
+def _as_asked(value: Any, schema: Mapping[str, Any]) -> Any:
+    """Without further keys that change nothing, and with each enum value as the schema spells it."""
+    if isinstance(value, str):
+        return next((word for word in schema.get("enum", ()) if word.casefold() == value.strip().casefold()), value)
+    if isinstance(value, list):
+        return [_as_asked(item, schema.get("items", {})) for item in value]
+    if not isinstance(value, dict):
+        return value
+    known = schema.get("properties", {})
+    # Another true or false could be a second verdict, so it stays and is refused.
+    return {
+        key: _as_asked(item, known.get(key, {}))
+        for key, item in value.items()
+        if key in known or isinstance(item, bool)
+    }
 
 
 @lru_cache(maxsize=1024)

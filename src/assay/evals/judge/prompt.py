@@ -6,7 +6,7 @@ from hashlib import blake2b
 from assay.core.answers import Answer
 from assay.core.files.cells import as_text
 from assay.core.masking import mask
-from assay.core.transcript import RawMessage, transcript_text
+from assay.core.messages import RawMessage, transcript_text
 from assay.evals.cases.case import Case
 from assay.evals.judge.criterion import Question, Schema
 
@@ -50,7 +50,7 @@ def material_of(case: Case, answer: Answer) -> dict[str, str]:
         material["tool_calls"] = "\n".join(
             f"{call['name']}({as_text(call['arguments'])})" for call in answer.tool_calls
         )
-    return material | {"answer": answer.text}
+    return material | {"answer": answer.text or "(The provider declined to answer.)" * answer.is_declined}
 
 
 def _sketch(schema: Schema) -> str:

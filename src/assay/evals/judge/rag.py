@@ -16,7 +16,7 @@ from assay.core.score import Score
 from assay.core.sentences import sentences
 from assay.evals.cases.case import Case
 from assay.evals.checks.citations import CitationStyle
-from assay.evals.checks.refusal import claims_nothing
+from assay.evals.checks.declining import claims_nothing
 from assay.evals.judge.criterion import VERDICT, Checklist, object_of
 from assay.evals.scorer import Setup, unreported
 

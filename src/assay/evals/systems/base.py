@@ -23,6 +23,15 @@ class System(Config):
     def prepare(self, setup: Setup) -> None:
         """Get ready, before anything is spent. Raises ValueError, naming the case, for what could not be asked."""
 
+    @property
+    def has_templates(self) -> bool:
+        """Whether it may ask with a case's variables alone."""
+        return False
+
+    def needs_input(self) -> bool:
+        """Whether, once prepared, it turns out to send the case's input."""
+        return False
+
     def identity(self) -> dict[str, Any]:
         """The part of its config that shapes answers. With the files that it read, this is its fingerprint."""
         config = self.model_dump(mode="json", exclude_defaults=True, exclude=CallLimits.OPERATIONAL)

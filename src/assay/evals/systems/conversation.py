@@ -5,7 +5,7 @@ from dataclasses import replace
 from uuid import uuid4
 
 from assay.core.answers import Answer
-from assay.core.transcript import RawMessage, tool_calls_in
+from assay.core.messages import RawMessage, tool_calls_in
 from assay.evals.cases.case import Case
 
 Ask = Callable[[Case], Awaitable[Answer]]
@@ -19,7 +19,7 @@ _LAST_GIVEN = ("context", "state", "served_model")
 
 def _combined(replies: list[Answer], transcript: list[RawMessage]) -> Answer:
     """The last reply, with the calls, tokens, cost and time of them all. A sum with an unknown part is unknown."""
-    answer = replace(replies[-1], messages=[m for m in transcript if m["role"] not in ("system", "developer")])
+    answer = replace(replies[-1], messages=[m for m in transcript if m.get("role") not in ("system", "developer")])
     given = [reply for reply in replies if reply.status != "error"]
     for name in _SUMMED:
         parts = [getattr(reply, name) for reply in given]
@@ -73,4 +73,4 @@ def _take_new_messages(reply: Answer) -> list[RawMessage]:
         reply.tool_calls = tool_calls_in(said[start:])
     new = (reply.messages or [])[start:]
     ends_in_reply = bool(new) and said[-1].role == "assistant" and reply.text in said[-1].text
-    return new if ends_in_reply else [*new, {"role": "assistant", "content": reply.text}]
+    return new if ends_in_reply or reply.is_declined else [*new, {"role": "assistant", "content": reply.text}]

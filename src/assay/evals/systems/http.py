@@ -10,10 +10,12 @@ import orjson
 from pydantic import Field
 
 from assay.core.answers import Answer
+from assay.core.files.cells import as_structure
+from assay.core.files.paths import value_at
 from assay.core.masking import excerpt
 from assay.core.models import Config, JsonData
 from assay.evals.calls.caller import CallSession
-from assay.evals.calls.http import Fault, Http, host_of, read_json, require_http_url
+from assay.evals.calls.http import STREAMED, Fault, Http, host_of, read_json, require_http_url
 from assay.evals.cases.case import Case
 from assay.evals.scorer import Setup
 from assay.evals.sources import Sources
@@ -23,6 +25,10 @@ from assay.evals.systems.reported import REPORTED_FIELDS, read_returned
 from assay.evals.templates import Template
 
 _ONLY_INPUT = re.compile(r"\{\{\s*input\s*\}\}")
+# Server-sent events and Vercel's data stream, whatever content type they come under.
+_STREAM = re.compile(
+    rb'\s*+(?::.*+\s++)*+(?:(?:event|id|retry):.*+\s++)*+data:.*+\r?\n(?:\r?\n|data:)|(?:f:\{|0:").*+\n[0-9a-z]:'
+)
 
 
 class Request(Config):
@@ -50,10 +56,25 @@ class HttpSystem(LiveSystem):
     def prepare(self, setup: Setup) -> None:
         self._url = Template(self.http.url, setup.sources, escape=lambda text: quote(text, safe=""))
         self._headers = {name: Template(text, setup.sources) for name, text in self.http.headers.items()}
-        self._body = _whole_case if self.http.body is None else _json_template(self.http.body, setup.sources)
+        body = as_structure(self.http.body)
+        if isinstance(body, str) and re.match(r'\s*(?:\[|\{\s*")', body):
+            raise ValueError('its body starts like JSON, but is none. Write it as a mapping: {q: "{{ input }}"}.')
+        self._body = _whole_case if body is None else _json_template(body, setup.sources)
         always_converses = self._uses_turn_variables()
         for case in setup.cases:
             self._request(at_turn(case, case.input, "0") if always_converses else case)
+
+    @property
+    def has_templates(self) -> bool:
+        return "{{" in self._templates
+
+    def needs_input(self) -> bool:
+        sends_case = self.http.body is None and self.http.method != "GET"
+        return sends_case or bool(re.search(r"\{[{%][^{}]*\b(?:input|last_message)\b", self._templates))
+
+    @property
+    def _templates(self) -> str:
+        return str([self.http.url, self.http.headers, self.http.body])
 
     def require_access(self) -> None:
         require_http_url(self.http.url)
@@ -75,8 +96,7 @@ class HttpSystem(LiveSystem):
         )
 
     def _uses_turn_variables(self) -> bool:
-        templates = str([self.http.url, self.http.headers, self.http.body])
-        return any(name in templates for name in TURN_VARIABLES)
+        return any(name in self._templates for name in TURN_VARIABLES)
 
     def _request(self, case: Case) -> tuple[str, dict[str, str], bytes | None]:
         headers = {name: template.render(case) for name, template in self._headers.items()}
@@ -93,10 +113,14 @@ class HttpSystem(LiveSystem):
         try:
             content = await http.request(self.http.method, *self._request(case))
         except Fault as fault:
-            # Here a 404 can be about one case's URL.
+            # Here these can be about one case.
             if str(fault).startswith("HTTP 404"):
                 raise Fault("refused", "HTTP 404. Check the URL.") from None
+            if str(fault).startswith("HTTP 403") or fault.kind == "declined":
+                raise Fault("refused", str(fault)) from None
             raise
+        if _STREAM.match(content):
+            raise Fault("fatal", STREAMED)
         paths = {name: path for name in REPORTED_FIELDS if (path := getattr(self.http, name, None))}
         if paths:
             reply, row = read_json(content), {}
@@ -128,11 +152,8 @@ def _json_template(body: Any, sources: Sources) -> Callable[[Case], Any]:
 
 
 def _at(path: str, reply: Any) -> Any:
-    value = reply
     try:
-        for step in re.findall(r"[^.\[\]$]+", path):
-            value = value[int(step)] if isinstance(value, list) else value[step]
-    except (LookupError, TypeError, ValueError):
+        return value_at(path, reply)
+    except LookupError:
         shown = excerpt(orjson.dumps(reply).decode(), 160)
         raise Fault("refused", f'the reply has nothing at "{path}": {shown}') from None
-    return value

@@ -1,6 +1,5 @@
 """A model as a system: its prompt, and its loop of tool calls."""
 
-import re
 from dataclasses import replace
 from functools import partial
 from typing import Annotated, Any
@@ -10,23 +9,19 @@ from pydantic import Field, PlainValidator
 
 from assay.core.answers import Answer
 from assay.core.files.yaml_text import load_yaml, untyped
-from assay.core.transcript import (
-    RawMessage,
-    ToolCall,
-)
+from assay.core.messages import RawMessage, ToolCall
 from assay.evals.calls.caller import CallSession
 from assay.evals.calls.model import ModelClient, ModelConfig
-from assay.evals.calls.reply import SignedThinking
 from assay.evals.cases.case import Case
 from assay.evals.scorer import Setup
 from assay.evals.sources import Sources
 from assay.evals.systems.base import LiveSystem, Responder
 from assay.evals.systems.conversation import converse
 from assay.evals.systems.toolbox import Toolbox, Tools
-from assay.evals.templates import Template
+from assay.evals.templates import FILE_NAME, Template, text_or_file
 from assay.evals.usercode.functions import CodeChanged, FunctionError
 
-_FILE_NAME = re.compile(r"[^\n{}:?]+\.(j2|jinja2?|txt|md|prompt|tmpl|ya?ml|json)", re.IGNORECASE)
+_NEVER_SENT = ("tool_calls", "function_call", "annotations", "refusal")
 _ROLES = ("system", "developer", "user", "assistant")
 
 
@@ -46,13 +41,18 @@ WrittenPrompt = Annotated[Any, PlainValidator(_text_or_messages, json_schema_inp
 
 class Prompt:
     def __init__(self, written: str | list[RawMessage] | None, sources: Sources) -> None:
-        if isinstance(written, str) and _FILE_NAME.fullmatch(written) and written.endswith((".yaml", ".yml", ".json")):
+        if isinstance(written, str) and FILE_NAME.fullmatch(written) and written.endswith((".yaml", ".yml", ".json")):
             written = _text_or_messages(load_yaml(sources.text(written), written).data)
         messages = [{"role": "user", "content": written}] if isinstance(written, str) else written or []
-        self._messages = [(message, Template(_text_of(message["content"], sources), sources)) for message in messages]
+        self._messages = [
+            (message, Template(text_or_file(message["content"], sources), sources)) for message in messages
+        ]
         self._asks = bool(messages) and messages[-1]["role"] not in ("system", "developer")
         if self._asks and not any(template.variables for _, template in self._messages):
             raise ValueError("the prompt uses nothing of a case, so all would be asked the same. Add {{ input }}.")
+
+    def needs_input(self) -> bool:
+        return not self._asks or any("input" in template.variables for _, template in self._messages)
 
     def messages(self, case: Case) -> list[RawMessage]:
         """A prompt of system messages is followed by the input. Any other takes the place of its last message."""
@@ -62,10 +62,6 @@ class Prompt:
             return rendered + given
         leading = next(index for index, message in enumerate(rendered) if message["role"] in ("user", "assistant"))
         return rendered[:leading] + given[:-1] + rendered[leading:]
-
-
-def _text_of(content: str, sources: Sources) -> str:
-    return sources.text(content) if _FILE_NAME.fullmatch(content) else content
 
 
 class ModelSystem(ModelConfig, LiveSystem):
@@ -83,6 +79,13 @@ class ModelSystem(ModelConfig, LiveSystem):
         if self.tools and "tools" in self.params:
             raise ValueError("it has tools both in `tools` and in `params`. Move them all to `tools`.")
         self._toolbox = Toolbox(self.tools, setup) if self.tools else None
+
+    @property
+    def has_templates(self) -> bool:
+        return self.prompt is not None
+
+    def needs_input(self) -> bool:
+        return self._prompt.needs_input()
 
     def messages(self, case: Case) -> list[RawMessage]:
         return self._prompt.messages(case)
@@ -105,38 +108,62 @@ class ToolLoop:
         self._system, self._client, self._toolbox = system, client, toolbox
         self.state = toolbox.first_state(case) if toolbox else None
         # The transcript starts with the question as the prompt words it, without the prompt's own examples.
-        self._prompt, self._input_length = system.messages(case), len(case.messages)
-        question = next((m for m in reversed(self._prompt) if m["role"] == "user"), case.messages[-1])
+        self._sent = list(system.messages(case))
+        question = next((m for m in reversed(self._sent) if m["role"] == "user"), case.messages[-1])
         self.as_asked = case.model_copy(update={"input": [*case.messages[:-1], question]})
-        self._signed = SignedThinking()
+        self._has_begun = False
+        self._call_ids: set[str] = set()
 
     async def take_turn(self, transcript: list[RawMessage]) -> list[Answer]:
+        """The transcript is stored and judged, so it has none of the reasoning that goes back to the model."""
         toolbox, replies = self._toolbox, []
         offered = {"tools": toolbox.definitions} if toolbox else {}
+        self._sent += transcript[-1:] if self._has_begun else []
+        self._has_begun = True
         for _ in range(self._system.max_rounds):
-            sent = self._prompt + transcript[self._input_length :]
-            replies.append(reply := await self._client.ask(sent, self._signed, **offered))
-            if reply.status == "error":
+            reply = await self._client.converse(self._sent, **offered)
+            replies.append(answer := reply.answer)
+            if answer.status == "error":
                 return replies
-            if not (toolbox and reply.tool_calls):
-                transcript.append({"role": "assistant", "content": reply.text})
-                return replies
+            *remarks, said = answer.messages or [{"role": "assistant", "content": answer.text}]
+            calls = answer.tool_calls if toolbox and answer.tool_calls and not answer.is_declined else []
             # Ids of our own, since models repeat theirs. Nine letters and digits is the strictest form in use.
-            calls = {f"c{len(sent):04}{n:04}": call for n, call in enumerate(reply.tool_calls)}
-            written = [_written(call_id, call) for call_id, call in calls.items()]
-            transcript.append({"role": "assistant", "content": reply.text or None, "tool_calls": written})
-            if reply.status == "truncated" or not toolbox.can_answer(reply.tool_calls):
+            own_ids = [f"c{len(self._sent):04}{number:04}" for number in range(len(calls))]
+            if calls:
+                written = list(map(_written, own_ids, calls))
+                said = {"role": "assistant", "content": answer.text or None, "tool_calls": written}
+            transcript += [*remarks, said]
+            sent_ids = self._send_back(reply.message, own_ids, calls)
+            if not (toolbox and calls) or answer.status == "truncated" or not toolbox.can_answer(calls):
                 return replies
-            for call_id, call in calls.items():
+            for own_id, sent_id, call in zip(own_ids, sent_ids, calls, strict=True):
                 try:
                     result = await toolbox.result(call, self.state, self._system.timeout)
                 except (FunctionError, CodeChanged, TimeoutError) as error:
                     cause = error.report if isinstance(error, FunctionError) else str(error) or "it ran out of time."
                     return [*replies, Answer.failed(f"the tool {call['name']} failed: {cause}")]
-                transcript.append({"role": "tool", "tool_call_id": call_id, "content": result})
+                transcript.append({"role": "tool", "tool_call_id": own_id, "content": result})
+                self._sent.append({"role": "tool", "tool_call_id": sent_id, "content": result})
         # It never came to an answer, which is the model's failure and no missing result.
         replies[-1].status = "truncated"
         return replies
+
+    def _send_back(self, message: RawMessage, own_ids: list[str], calls: list[ToolCall]) -> list[str]:
+        """Add a reply to the next request as it came, mending only what a server would refuse. Gives its calls' ids."""
+        back = {key: value for key, value in message.items() if value and key not in _NEVER_SENT}
+        came: list[RawMessage] = message.get("tool_calls") or []
+        written = []
+        for own_id, call, given in zip(own_ids, calls, [*came, *[{}] * len(calls)], strict=False):
+            call_id = given["id"] if given.get("id") and given["id"] not in self._call_ids else own_id
+            self._call_ids.add(call_id)
+            is_whole = isinstance(call["arguments"], dict) and (given.get("function") or {}).get("arguments")
+            written.append(_written(call_id, call) | {k: v for k, v in given.items() if v and k not in ("id", "index")})
+            written[-1] |= {} if is_whole else _written(call_id, call)
+        back |= (
+            {"tool_calls": written} if written else {"content": back.get("content") or message.get("refusal") or "…"}
+        )
+        self._sent.append({"content": None} | back)
+        return [call["id"] for call in written]
 
 
 def _written(call_id: str, call: ToolCall) -> RawMessage:

@@ -5,33 +5,47 @@ from functools import cache
 from pathlib import PurePath
 from typing import Any
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from assay.core.answers import Answer
 from assay.core.errors import InputError, listed, suggest
 from assay.core.files.cells import as_text
 from assay.core.files.numbers import notation_of
+from assay.core.files.paths import roots_of, with_paths
 from assay.core.files.row import Row, column_key
 from assay.core.files.rows import read_rows
 from assay.core.hashing import digest
+from assay.core.models import Texts, problem_at
 from assay.evals.cases.case import Case, plain
 from assay.evals.cases.sets import ALIASES, id_from_input
 from assay.evals.scorer import Setup
 from assay.evals.systems.base import System
-from assay.evals.systems.reported import REPORTED_FIELDS, read_reported
+from assay.evals.systems.reported import NO_OUTPUT, REPORTED_FIELDS, read_reported
 
 MOST_TRIALS = 1000
 _OTHER_NAMES = {"id": ("case_id",), "input": ALIASES["input"], "output": ("answer", "response")}
-_COLUMNS = {"id", "input", "trial", *REPORTED_FIELDS, *(name for names in _OTHER_NAMES.values() for name in names)}
+_FIELDS = ("id", "input", "trial", *REPORTED_FIELDS)
+_COLUMNS = {*_FIELDS, *(name for names in _OTHER_NAMES.values() for name in names)}
 _key = cache(column_key)
 
 
 class RecordedSystem(System):
     recorded: str = Field(description="A file with id and output, and optionally trial, context, cost and more.")
 
+    fields: dict[str, str | None] = Field({}, description="The column or path for a field, where its name differs.")
+    where: dict[str, Texts] = Field({}, description="Only the rows with one of these values in each column or path.")
+
     _setup: Setup
+    _output_columns: set[str] = set()
     _trials: dict[int, int]
     _has_cost = False
+
+    @field_validator("fields")
+    @classmethod
+    def _fields_exist(cls, fields: dict[str, str | None]) -> dict[str, str | None]:
+        for name in fields.keys() - _FIELDS:
+            raise problem_at(name, f"a recorded answer has no such field. {suggest(name, _FIELDS)}")
+        return fields
 
     def prepare(self, setup: Setup) -> None:
         self._setup = setup
@@ -46,10 +60,11 @@ class RecordedSystem(System):
             spots[case_id, trial] = row.spot
             # A sum, so that the order of the rows doesn't count.
             content += int(digest(case_id, trial, answer), 16)
-            has_answers |= answer.status != "error" or any(_key(name) in ("error", "status") for name in row.cells)
+            has_answers |= answer.status != "error" or not (answer.error or "").startswith(NO_OUTPUT)
             self._has_cost |= answer.cost is not None
         if not has_answers:
-            raise InputError(f'{PurePath(self.recorded).name} holds no answers. Give it the columns "id" and "output".')
+            fix = "Check `where`" if self.where and not spots else 'Give it the columns "id" and "output"'
+            raise InputError(f"{PurePath(self.recorded).name} holds no answers. {fix}.")
         # Numbered from 0 or from 1, they are the same trials.
         self._trials = {trial: rank for rank, trial in enumerate(sorted({trial for _, trial in spots}))}
         if len(self._trials) > MOST_TRIALS:
@@ -67,6 +82,10 @@ class RecordedSystem(System):
     def has_cost(self) -> bool:
         return self._has_cost
 
+    @property
+    def output_columns(self) -> set[str]:
+        return self._output_columns
+
     def answers(self) -> Iterator[tuple[str, int, Answer]]:
         """Read afresh each time, since a file of long answers must not be held in memory."""
         trials = self._trials
@@ -76,19 +95,42 @@ class RecordedSystem(System):
         setup = self._setup
         notation = notation_of(setup.locale) if setup.locale else None
         finder = _CaseFinder(setup)
-        for row in read_rows(setup.sources.locate(self.recorded), _COLUMNS):
-            cells = {_key(name): value for name, value in row.cells.items()}
-            # An empty answer is an answer, and fails. An empty cell in a sheet is no answer.
-            cells |= {key: "" for name in row.blank if (key := _key(name)) in ("output", *_OTHER_NAMES["output"])}
+        paths, unseen = [*self.fields.values(), *self.where], {*filter(None, self.fields.values()), *self.where}
+        for row in read_rows(setup.sources.locate(self.recorded), _COLUMNS | roots_of(paths)):
+            cells = {_key(name): value for name, value in with_paths(row, paths).cells.items()}
+            unseen = {path for path in unseen if _key(path) not in cells}
+            if self.where and not all(_is_among(cells.get(_key(path)), wanted) for path, wanted in self.where.items()):
+                continue
             try:
-                for name, others in _OTHER_NAMES.items():
-                    if name not in cells and (found := [other for other in others if other in cells]):
-                        if len(found) > 1:
-                            raise ValueError(f'both "{found[0]}" and "{found[1]}" could be the {name}. Rename one')
-                        cells[name] = cells[found[0]]
+                cells = self._named(cells, set(map(_key, row.blank)))
                 yield finder.case_id(cells), _trial(cells), read_reported(cells, notation), row
             except ValueError as error:
                 raise InputError(f"{row.place}: {str(error).rstrip('.?')}.") from None
+        if unseen:
+            raise InputError(f'{PurePath(self.recorded).name}: no row has a value at "{min(unseen)}". Check that name.')
+
+    def _named(self, cells: dict[str, Any], blank: set[str]) -> dict[str, Any]:
+        """A row's cells under the names of the fields. `fields` outranks exact names, which outrank other names."""
+        columns = {name: _key(column or "") for name, column in self.fields.items()}
+        taken = {*columns, *columns.values()}
+        for name, others in _OTHER_NAMES.items():
+            found = [c for c in (name, *others) if c not in taken and (c in cells or (name == "output" and c in blank))]
+            if name not in columns and found:
+                if found[1:] and found[0] != name:
+                    raise ValueError(f'both "{found[0]}" and "{found[1]}" could be the {name}. Choose with `fields`')
+                columns[name] = found[0]
+        # An empty answer is an answer, and fails. An empty cell in a sheet is no answer.
+        if (output := columns.get("output")) in blank:
+            cells[output or ""] = ""
+        self._output_columns.add(output or "")
+        named = {name: cells[column] for name, column in columns.items() if column in cells}
+        # With the output named, no other column can be taken for it.
+        others_count = "output" not in self.fields
+        return {key: cells[key] for key in cells.keys() - taken if others_count or key in _FIELDS} | named
+
+
+def _is_among(value: Any, wanted: list[str]) -> bool:
+    return plain(as_text(value)).casefold() in (plain(each).casefold() for each in wanted)
 
 
 def _trial(cells: dict[str, Any]) -> int:

@@ -1,18 +1,21 @@
 """An answer as a user's function, service or file reports it."""
 
+import re
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Any
 
-from assay.core.answers import Answer, Passage
+from assay.core.answers import Answer, Ending, Passage, declining, ending_of
 from assay.core.errors import listed
-from assay.core.files.cells import as_structure, as_text
+from assay.core.files.cells import as_bool, as_structure, as_text
 from assay.core.files.numbers import Notation, read_number
 from assay.core.files.yaml_text import typed
 from assay.core.hashing import digest
 from assay.core.masking import excerpt
-from assay.core.transcript import RawMessage, ToolCall, assistant_texts, read_tool_call, split_thinking, tool_calls_in
+from assay.core.messages import RawMessage, ToolCall, assistant_texts, split_thinking, tool_calls_in
+from assay.core.transcript import read_tool_call, require_known
 
+NO_OUTPUT = "the system gave no output"
 _NUMBERS = {"cost": float, "latency": float, "input_tokens": int, "cached_tokens": int, "output_tokens": int}
 
 
@@ -36,7 +39,7 @@ def _list(value: Any) -> list[Any]:
 
 
 def _messages(value: Any) -> list[RawMessage]:
-    if not all(isinstance(message["role"], str) for message in _list(value)):
+    if not all(isinstance(message, dict) for message in _list(value)):
         raise TypeError
     return _list(value)
 
@@ -55,42 +58,74 @@ _STRUCTURES: dict[str, tuple[Callable[[Any], Any], str]] = {
     "thinking": (as_text, "text"),
     "served_model": (as_text, "text"),
 }
-REPORTED_FIELDS = ("output", "error", "status", *_STRUCTURES, *_NUMBERS)
+_ENDINGS = ("status", "finish_reason", "stop_reason")
+REPORTED_FIELDS = ("output", "error", *_ENDINGS, *_STRUCTURES, *_NUMBERS)
+_NOTHING = ("", "none", "null", "nan", "na", "n/a", "<na>", "#n/a", "-", "–")
+_MAY_BE_OUTPUT = re.compile(
+    r"(?i)(?!.*(?:expect|truth|gold|reference|_id$|_ms$|_time$))"
+    r".*(?:output|answer|response|reply|text|content|result|completion|prediction|generation|message)"
+)
+
+
+def says_nothing(cell: Any) -> bool:
+    """As exports write a value that is missing."""
+    return as_text(cell).strip().lower() in _NOTHING
+
+
+def read_failure(row: Mapping[str, Any]) -> Answer | None:
+    """The failed answer, where a row has an error or a status that means one."""
+    if (error := row.get("error")) and not says_nothing(error) and as_bool(error) is not False:
+        return Answer.failed(excerpt(as_text(error), 400), _said(row))
+    for name in _ENDINGS:
+        if name in row and ending_of(word := as_text(row[name])) == "error":
+            return Answer.failed(f"the system reported an error ({name} {word})", _said(row))
+    return None
 
 
 def read_reported(row: Mapping[str, Any], notation: Notation | None = None) -> Answer:
     """Raises ValueError, naming the field, for one of the wrong shape."""
-    status = as_text(row.get("status")).lower()
-    if row.get("error") or status == "error":
-        return Answer.failed(excerpt(as_text(row.get("error") or "the system reported an error"), 400), _said(row))
-    answer = Answer(status="truncated" if status == "truncated" else "ok")
+    if failure := read_failure(row):
+        return failure
+    endings = [_ending(name, row[name]) for name in _ENDINGS if name in row]
+    answer = Answer(status="truncated" if "truncated" in endings else "ok")
     for name, value in row.items():
         if value is None:
             continue
         if name in _NUMBERS:
-            setattr(answer, name, _NUMBERS[name](_amount(name, value, notation)))
+            setattr(answer, name, None if says_nothing(value) else _NUMBERS[name](_amount(name, value, notation)))
         elif name in _STRUCTURES:
             read, shape = _STRUCTURES[name]
             try:
                 setattr(answer, name, read(value))
-            except (TypeError, LookupError, AttributeError):
+            except (TypeError, LookupError, AttributeError, ValueError):
                 raise ValueError(f"{name} must be {shape}, not {excerpt(as_text(value))}") from None
     output = row.get("output")
     if answer.messages is not None:
-        try:
-            transcript = answer.transcript
-        except (TypeError, LookupError, AttributeError):
-            raise ValueError("a message's tool_calls must be a list of {function: {name, arguments}}") from None
+        require_known(transcript := answer.transcript)
         if answer.tool_calls is None:
             answer.tool_calls = tool_calls_in(transcript)
         if output is None:
-            output = next(reversed(assistant_texts(transcript)), None)
+            output = transcript[-1].text if answer.is_declined else next(reversed(assistant_texts(transcript)), None)
+    if "declined" in endings:
+        answer.messages, output = [*(answer.messages or ()), declining(as_text(output))], ""
+    for name, value in row.items() if output is None else ():
+        if name not in REPORTED_FIELDS and isinstance(value, str | dict) and _MAY_BE_OUTPUT.match(name):
+            raise ValueError(f'it has no output, but "{name}" may be one. Name it "output", or map it with `fields`')
     if output is None and (answer.context, answer.tool_calls, answer.state) == (None, None, None):
-        return Answer.failed(f"the system gave no output (only: {listed(row) or 'nothing'}).", answer)
+        return Answer.failed(f"{NO_OUTPUT} (only: {listed(row) or 'nothing'}).", answer)
     if output is not None:
         answer.output, thinking = split_thinking(as_text(output))
         answer.thinking = answer.thinking or thinking
     return answer
+
+
+def _ending(name: str, word: Any) -> Ending:
+    if ending := "ok" if says_nothing(word) else ending_of(as_text(word)):
+        return ending
+    raise ValueError(
+        f'the {name} "{excerpt(as_text(word), 40)}" is unknown, so the answer may not be whole. '
+        "Write ok, error or truncated, or give that field another name"
+    )
 
 
 def _said(row: Mapping[str, Any]) -> Answer:
@@ -117,4 +152,5 @@ def read_returned(returned: Any) -> Answer:
     try:
         return read_reported(row, "point")
     except (ValueError, TypeError) as error:
-        return Answer.failed(f"the answer can't be read: {error}.", _said(row))
+        cause = str(error).removesuffix(", or map it with `fields`")
+        return Answer.failed(f"the answer can't be read: {cause}.", _said(row))

@@ -14,8 +14,8 @@ from pydantic import (
 
 from assay.core.files.cells import as_structure, as_text
 from assay.core.files.yaml_text import load_yaml, typed
+from assay.core.messages import ToolCall
 from assay.core.models import Config, JsonData, JsonObject
-from assay.core.transcript import ToolCall
 from assay.evals.cases.case import Case
 from assay.evals.scorer import Setup
 from assay.evals.usercode.functions import FunctionError, FunctionReference, Functions

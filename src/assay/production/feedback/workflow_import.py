@@ -15,7 +15,7 @@ from assay.core.files.row import Row, column_key
 from assay.core.files.rows import read_rows
 from assay.core.formatting import counted
 from assay.core.hashing import new_id
-from assay.production.logs.requests import says_nothing
+from assay.evals.systems.reported import says_nothing
 from assay.store.store import Store, current_user
 from assay.store.tables import WORKFLOW
 

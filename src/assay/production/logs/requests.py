@@ -13,10 +13,11 @@ from assay.core.errors import InputError, suggest
 from assay.core.files.cells import as_bool, as_structure, as_text
 from assay.core.files.dates import read_date, read_dates
 from assay.core.files.numbers import Ambiguous, notation_of
+from assay.core.files.paths import steps_of, value_at
 from assay.core.files.row import column_key
 from assay.evals.cases.case import Case
 from assay.evals.cases.sets import ALIASES
-from assay.evals.systems.reported import REPORTED_FIELDS, read_reported
+from assay.evals.systems.reported import REPORTED_FIELDS, read_failure, read_reported, says_nothing
 from assay.production.logs.personal_data import mask_personal, mask_within
 
 # From the gravest down, each with the words for it. Those also name columns of yes and no.
@@ -25,8 +26,6 @@ FEEDBACK_KINDS = {
     "override": ("override", "overridden", "overrode"),
     "correction": ("correction", "corrected"),
 }
-_NOTHING = ("", "none", "null", "nan", "na", "n/a", "-", "–")
-_FIGURES = ("cost", "latency", "input_tokens", "cached_tokens", "output_tokens")
 # Each field with the columns that it is looked for in, in this order.
 LOG_FIELDS: dict[str, tuple[str, ...]] = {name: (name,) for name in REPORTED_FIELDS} | {
     "id": ("request_id", "id", "trace_id"),
@@ -51,9 +50,9 @@ CLOCK_SLACK = timedelta(days=1)
 _NO_FEEDBACK = f"its feedback is not one of {', '.join(FEEDBACK_KINDS)}"
 
 
-def says_nothing(cell: Any) -> bool:
-    """As exports write a value that is missing."""
-    return as_text(cell).strip().lower() in _NOTHING
+def _path_key(path: str) -> str:
+    """Folded like a column's name, but with the sign of `messages.-1` left alone."""
+    return ".".join(step if step.removeprefix("-").isdecimal() else _key(step) for step in steps_of(path))
 
 
 @dataclass(slots=True)
@@ -86,10 +85,12 @@ class RequestReader:
         """`fields` are the user's own names. `case_input` is the input's column in the cases, tried in logs too."""
         for name in fields.keys() - LOG_FIELDS.keys():
             raise InputError(f'--field: a log has no field "{name}". {suggest(name, LOG_FIELDS)}')
-        more = (_IN_FEEDBACK_FILES if only_feedback else {}) | ({"input": (_key(case_input),)} if case_input else {})
-        named = set(map(_key, fields.values()))
+        more = (_IN_FEEDBACK_FILES if only_feedback else {}) | (
+            {"input": (_path_key(case_input),)} if case_input else {}
+        )
+        named = set(map(_path_key, fields.values()))
         self._columns = {
-            name: (_key(fields[name]),)
+            name: (_path_key(fields[name]),)
             if name in fields
             else tuple(c for c in usual + more.get(name, ()) if c not in named)
             for name, usual in LOG_FIELDS.items()
@@ -119,14 +120,13 @@ class RequestReader:
         """Raises ValueError for a value of the wrong shape."""
         found, rest = self._fields(cells)
         reported = {name: found[name] for name in REPORTED_FIELDS if name in found}
-        for name in reported.keys() & {"error", *_FIGURES}:
-            if says_nothing(reported[name]) or (name == "error" and as_bool(reported[name]) is False):
-                del reported[name]
-        is_answered = reported.keys() & {"output", "messages", "error", "tool_calls"} or found.get("status") == "error"
-        answer = read_reported(reported, self._notation) if is_answered else None
+        answer = read_failure(reported)
+        if not answer and reported.keys() & {"output", "messages", "tool_calls"}:
+            others = {name: rest[name] for name in rest.keys() - REPORTED_FIELDS} if "output" not in reported else {}
+            answer = read_reported(others | reported, self._notation)
         given = found.get("input")
         if given is None and answer and answer.messages:
-            asked = [index for index, message in enumerate(answer.messages) if message["role"] == "user"]
+            asked = [index for index, message in enumerate(answer.transcript) if message.role == "user"]
             given = answer.messages[: asked[-1] + 1] if asked else None
         kinds = {kind for word, kind in _FLAGS.items() if word in rest and as_bool(rest.pop(word))}
         if isinstance(nested := as_structure(found.get("feedback")), dict):
@@ -170,13 +170,11 @@ class RequestReader:
             return read_dates([*self._telling_dates, value], self._locale)[-1]
 
 
-def _within(value: Any, path: str) -> Any:
-    for step in path.split("."):
-        value = as_structure(value)
-        if isinstance(value, list):
-            value = dict(zip(map(str, range(len(value))), value, strict=True))
-        value = {_key(name): item for name, item in value.items()}.get(step) if isinstance(value, dict) else None
-    return value
+def _within(cells: dict[str, Any], path: str) -> Any:
+    try:
+        return value_at(path, cells)
+    except LookupError:
+        return None
 
 
 def _filled(column: str) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """Did B get worse than A? Paired by case."""
 
+from math import inf
 from typing import Any, Literal
 
 import polars as pl
@@ -7,6 +8,7 @@ import polars as pl
 from assay.core.errors import InputError, listed, suggest
 from assay.core.metrics import ALL, RATE, SLACK
 from assay.core.stats.distributions import Floats
+from assay.core.stats.intervals import Interval, mean_interval
 from assay.core.stats.paired import difference_interval, sign_flip_p, smallest_visible_change
 from assay.evals.sources import WRITTEN
 from assay.results.compare.drops import drop_tests
@@ -69,6 +71,11 @@ def compare_sides(
         slices={row.pop("slice").removeprefix("tag:"): _difference(row) for row in by_slice.to_dicts()},
         metrics=metrics,
         declared=b.tallies.declared,
+        mean_changes={
+            name: interval
+            for name in metrics
+            if b.tallies.declared[name].is_score and (interval := _change_interval(every.filter(metric=name)["delta"]))
+        },
         smallest_visible=smallest_visible_change(differences),
         missing=sum(int(side.tallies.of("pass_rate", shared)["missing"].sum()) for side in (a, b)),
         may_be_worse=verdict != "worse" and (drop_p(worst) < SIGNIFICANCE or could_be_shown),
@@ -80,6 +87,10 @@ def compare_sides(
         rerun_p=shown.get(ALL),
         worse_tags=[name.removeprefix("tag:") for name in shown if name != ALL],
     )
+
+
+def _change_interval(deltas: pl.Series) -> Interval | None:
+    return mean_interval(len(deltas), float(deltas.sum()), float((deltas * deltas).sum()), within=(-inf, inf))
 
 
 def drop_p(differences: Floats) -> float:
@@ -192,4 +203,10 @@ def compare_stored(first: tuple[StoredRun, str], second: tuple[StoredRun, str], 
     again = run.further_tallies(system) if (run.summary.baseline, system) == (a.profile.run_id, first[1]) else None
     comparison = compare_sides(a, b, run.slices, run.plan.config.get("allow_errors", 0), again)
     comparison.uncalibrated = first[0].summary.uncalibrated or second[0].summary.uncalibrated
+    comparison.notes = [
+        f"{side}: {finding.message}"
+        for side, (stored, name) in zip("AB", (first, second), strict=True)
+        for finding in stored.summary.findings
+        if (finding.kind, finding.system) == ("not_judged", name)
+    ]
     return comparison

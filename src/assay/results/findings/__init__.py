@@ -14,6 +14,8 @@ FINDERS: list[Finder] = [
     traps.kept_answers,
     traps.edited_during_run,
     traps.scorer_reads_more,
+    traps.share_is_gated,
+    traps.not_judged,
     traps.everything_passes,
     traps.holdout_gap,
     traps.unstable_cases,

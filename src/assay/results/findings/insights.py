@@ -14,8 +14,9 @@ from assay.core.metrics import ALL, COST, OVER_REPEATS, RATE, SLACK
 from assay.core.stats.paired import holm
 from assay.evals.cases.case import Case
 from assay.evals.checks.agents import State, Tools
+from assay.evals.checks.reading import comparable
 from assay.evals.checks.retrieval import Retrieval
-from assay.evals.checks.text import comparable, has_words
+from assay.evals.checks.words import has_words
 from assay.evals.judge.conduct import TaskCompletion
 from assay.evals.judge.rag import ContextRecall
 from assay.evals.scorer import Scorer

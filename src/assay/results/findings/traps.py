@@ -7,14 +7,15 @@ from datetime import UTC, datetime
 import polars as pl
 
 from assay.core.errors import listed
-from assay.core.formatting import percent, seconds
-from assay.core.metrics import HOLDOUT
+from assay.core.formatting import counted, percent, seconds
+from assay.core.metrics import HOLDOUT, MEAN
 from assay.evals.fingerprints import scorer_part, system_part
 from assay.evals.judge.criterion import YesNo
 from assay.evals.usercode.project_files import changed_files
 from assay.results.record.stored import RunRecord, StoredRun, list_runs, read_runs
 from assay.results.record.summary import Finding, Summary
 from assay.results.run_spec import RunSpec
+from assay.store.tables import SCORES
 
 MOST_GATED_METRICS = 5
 HOLDOUT_GAP = 0.1
@@ -49,6 +50,28 @@ def served_model_changed(run: RunSpec, record: RunRecord, summary: Summary) -> I
             )
         elif len(served) > 1:
             yield Finding(kind="mixed_models", system=name, message=f"several models answered: {listed(served)}")
+
+
+def share_is_gated(run: RunSpec, record: RunRecord, summary: Summary) -> Iterator[Finding]:
+    """A threshold on a check that gives numbers is easily taken for one on their mean."""
+    for name, system in summary.systems.items():
+        for metric in run.eval.gate:
+            if (mean := f"{metric}.{MEAN}") in system.metrics and mean not in run.eval.gate:
+                value = system.declared[mean].format(system.metrics[mean].value)
+                message = (
+                    f"the threshold on {metric} is on the share that pass. To hold its mean ({value}), gate {mean}."
+                )
+                yield Finding(kind="share_is_gated", system=name, message=message)
+
+
+def not_judged(run: RunSpec, record: RunRecord, summary: Summary) -> Iterator[Finding]:
+    """A criterion's rate falls with the checks, since an answer that failed one is not worth a call."""
+    is_spared = pl.col("judged") & (pl.col("status") == "skipped") & (pl.col("role") != "boundary")
+    for name in summary.systems if run.criteria else ():
+        if (rows := record.read(SCORES, ["case_id", "trial", "scorer"], name, is_spared)).height:
+            count, criteria = rows.n_unique(["case_id", "trial"]), listed(sorted(rows["scorer"].unique()))
+            message = f"not judged after a failed check, and so counted against {criteria}: {counted(count, 'answer')}."
+            yield Finding(kind="not_judged", system=name, message=message, data={"answers": count})
 
 
 def everything_passes(run: RunSpec, record: RunRecord, summary: Summary) -> Iterator[Finding]:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from itertools import product
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from assay.core.errors import listed
@@ -33,7 +34,38 @@ def regression_rulings(results: SystemResults) -> Iterator[Ruling]:
         # Beside a failure, "ok" for a tag that fell too would only mislead.
         has_failed = any(ruling.verdict == "fail" for ruling in drops)
         yield from (r for r in drops if not (has_failed and r.is_caution and r.slice.startswith("tag:")))
+        yield from _worse_means(results)
         yield from _old_faults(results, results.baseline, again)
+
+
+def _worse_means(results: SystemResults) -> Iterator[Ruling]:
+    """A gated mean must not get worse than chance explains, unless its own `max_drop` says how much it may."""
+    run = results.run
+    means = [
+        name for name, limits in run.eval.gate.items() if run.plan.metrics[name].is_score and limits.max_drop is None
+    ]
+    for name in means:
+        metric, rows = run.plan.metrics[name], results.against_baseline(name)
+        if rows.is_empty():
+            continue
+        sign, ends = (-1, ("most", "least")) if metric.lower_is_better else (1, ("least", "most"))
+        worst, best = (sign * (rows[end] - rows["before"]).to_numpy() for end in ends)
+        p_worst = drop_p(worst) if np.isfinite(worst).all() else 0
+        p_best = drop_p(best) if np.isfinite(best).all() else 1
+        verdict = decide(
+            surely_holds=p_worst >= SIGNIFICANCE / len(means), may_hold=p_best >= SIGNIFICANCE / len(means)
+        )
+        before, now = rows.select(pl.col("before").mean()).item(), results.figures[ALL][name].value
+        change = f"{name} went from {metric.format(before)} to {metric.format(now)} against the baseline"
+        reason = {
+            "fail": f"{change} (p = {p_best:.2g})",
+            "incomplete": f"missing results could hide that {name} got worse",
+            "pass": f"{change}: that it got worse is neither shown nor ruled out" if best.sum() < -SLACK else change,
+        }[verdict]
+        is_caution = verdict == "pass" and bool(best.sum() < -SLACK)
+        yield Ruling(
+            rule="regression", metric=name, verdict=verdict, needs="no worse", reason=reason, is_caution=is_caution
+        )
 
 
 def _held_rates(run: RunSpec) -> list[str]:

@@ -100,7 +100,7 @@ def _estimate(metric: Metric, bounds: pl.DataFrame, column: str, confidence: flo
     if not confidence or metric.kind == "count" or abs(value) == inf:
         return Interval(value, value)
     interval = interval_of(metric, len(values), values.sum(), (values**2).sum(), results.sum(), confidence)
-    return interval or Interval(0, inf)
+    return interval or Interval(*metric.range)
 
 
 def _latency_extremes(
@@ -142,7 +142,10 @@ def _relative(results: SystemResults, metric: str, slice_name: str, limits: Limi
         if before is None:
             yield Ruling(**ruling, verdict="incomplete", reason=f"{name} has no results to compare with the baseline")
             continue
-        if rule == "max_drop":
+        if rule == "max_drop" and declared.is_score and declared.lower_is_better:
+            ceiling = before + limit + SLACK
+            verdict = decide(surely_holds=most.high <= ceiling, may_hold=least.high <= ceiling)
+        elif rule == "max_drop":
             floor = before - limit - SLACK
             verdict = decide(surely_holds=least.low >= floor, may_hold=most.low >= floor)
         else:

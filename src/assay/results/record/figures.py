@@ -61,7 +61,7 @@ def interval_of(
         return None
     if metric.is_rate:
         return rate_interval(cases, means, squares, results, confidence)
-    return mean_interval(cases, means, squares, confidence)
+    return mean_interval(cases, means, squares, confidence, metric.range)
 
 
 def _latencies(answers: pl.DataFrame) -> dict[str, Figure]:

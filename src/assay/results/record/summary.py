@@ -52,6 +52,10 @@ class Comparison(Difference):
     slices: dict[str, Difference]
     metrics: dict[str, Difference]
     declared: Metrics = Metrics()
+    # Of each mean on a scorer's own scale: the 95% interval of its change.
+    mean_changes: dict[str, tuple[float, float]] = {}
+    # Why a figure may not mean what it seems to.
+    notes: list[str] = []
     smallest_visible: float | None
     missing: int
     # Were the missing results to go against B, it would be worse.

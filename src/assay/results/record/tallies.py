@@ -9,7 +9,7 @@ from math import floor
 
 import polars as pl
 
-from assay.core.metrics import SLACK, Metric, Metrics
+from assay.core.metrics import MEAN, SLACK, Metric, Metrics
 from assay.core.stats.intervals import pass_every, pass_some
 
 MOST_K = 10
@@ -98,8 +98,16 @@ def _further_metrics(scores: pl.LazyFrame, scorers: pl.LazyFrame) -> pl.LazyFram
         .group_by("case_id", "scorer", "name")
         .agg(total=pl.col("value").sum(), scored=pl.col("value").count(), unknown=pl.col("value").null_count())
     )
-    errors = scorers.filter(_missing > 0).select("case_id", "missing", scorer="metric")
-    lacking = errors.join(given.select("scorer", "name").unique(), on="scorer")
+    lacking = scorers.rename({"metric": "scorer"}).join(given.select("scorer", "name").unique(), on="scorer")
+    # No answer can leave a mean: one with a verdict but no number is missing from it.
+    numbers = given.filter(name=MEAN).select("case_id", "scorer", "name", numbers=_scored + pl.col("unknown"))
+    unnumbered = (_scored - pl.col("numbers").fill_null(0)).clip(0) * (pl.col("name") == MEAN)
+    lacking = (
+        lacking.cast({"scored": pl.Int64})
+        .join(numbers, on=["case_id", "scorer", "name"], how="left")
+        .select("case_id", "scorer", "name", missing=_missing + unnumbered)
+        .filter(_missing > 0)
+    )
     return (
         given.join(lacking, on=["case_id", "scorer", "name"], how="full", coalesce=True)
         .fill_null(0)

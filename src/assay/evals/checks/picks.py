@@ -1,0 +1,129 @@
+"""Which options a reply picks: letters, or labels. One that it only mentions or denies is not picked."""
+
+import re
+from collections.abc import Sequence
+
+from assay.evals.checks.reading import LONGEST_ANSWER, UNDECIDED, comparable, final_answer, standing, without_latex_text
+from assay.evals.checks.words import places
+
+_WORD = "A-Za-z0-9À-ÿ"
+# "A" and "I" are words too, unless one of these follows.
+_AFTER_A_PICK = r"(?:because|since|as|and|or|is|rather|but|seems|looks|given|which|for|over|weil|fordi)\b"
+_LETTER = rf"(?<![{_WORD}°'-])(?:[B-HJ-Z]|[AI](?![ ]++(?!{_AFTER_A_PICK})[A-Za-z]))(?![{_WORD}'/-]|\.[A-Za-z])"
+_OPENING = r"""[\s$"'(\[{-]*+(?i:(?:the )?(?:option|choice|letter) )?[("']?"""
+_STATED = re.compile(rf"{_OPENING}(?:({_LETTER})|([a-z])(?=[)\]\"'$]|[.,:]?[ \t]*+(?:\n|\Z)|\. )|([A-Z])(?=/))")
+# Without a marker, a letter at the start must be set off.
+_SET_OFF = re.compile(
+    rf"{_OPENING}(?:([A-Z])(?=[)\]\"':,]|\.(?![A-Za-z])| - |!|[ \t]*+(?:\n|\Z))|([a-z])(?=\)|\W*+\Z))"
+)
+_OR = (
+    r"""[)\]"']?(?:[ ,(]*+(?:or|and|&|/|oder|und|eller|og|或|和)|,|\. (?=or|maybe|perhaps))"""
+    r"""[ ,]*+(?:(?:or|maybe|perhaps|possibly|also|option) )*+[("']?"""
+)
+_ALSO = re.compile(
+    rf"(?i:{_OR})([A-Z]|[b-h](?![ ]\w))(?![{_WORD}'])(?!\)? (?:is|are|would|does|has|can"
+    rf"|and [A-Z] are)\b(?! (?:also |both )?(?:correct|right)))"
+)
+_PICKING = re.compile(
+    rf"""(?:\b(?i:choose|chose|pick|select|go\ with|going\ with|say|think|it's|it\ is|be|so|therefore,?|thus,?|hence,?
+          |probably|likely|definitely|(?:choice|option|guess|one)\ is:?)
+        \ (?i:(?:option|choice)\ )?\(?(?P<after>{_LETTER})(?=[)\]:]|[.,!]|[ \t]*+(?:\n|\Z)|\ (?:because|since
+            |as|rather|over|or|and)\b))
+    | (?P<before>{_LETTER})\)?\ (?:is|seems|looks)\ (?:the\ )?(?:most\ )?(?:correct|right|best|answer)\b""",
+    re.VERBOSE,
+)
+_OPTION_LINE = re.compile(r"(?m)^\W{0,3}([A-Za-z])[.):] ")
+_NEGATION = (
+    r"(?i:\b(?:not|never|neither|nor|cannot|hardly|whether|if|rather than|instead of|rule out"
+    r"|nicht|kein\w*|ikke)\b|n't\b|\bno $)"
+)
+_NEGATED = re.compile(rf"{_NEGATION}(?:(?!\b(?:but|so|sondern|men)\b)[^.,;:!?\n])*+$")
+_REJECTED = re.compile(
+    r"""(?i)[)\]"']?(?:\?| (?:is|seems|would be) (?:wrong|incorrect|false|not\b|unlikely)| isn't|は誤|不对|是错"""
+    r"""|"?: ?"?(?:no|false|0)\b(?![.,]\d| \w))"""
+)
+# "no" is a word of its own only where no noun follows it.
+_NO_AS_ARTICLE = re.compile(
+    r" (?!(?:it|i|the|this|that|there|you|we|they|he|she|because|since|as|but|or|and|is|\d+)\b)\w"
+)
+_ALSO_LABEL = re.compile(_OR)
+
+
+def picked_letters(text: str) -> list[str]:
+    final = final_answer(
+        standing(text), lambda said: _STATED.match(without_latex_text(said)), re.compile(_LETTER).search
+    )
+    said = without_latex_text(_ends(final.text))
+    first = (_STATED if final.is_marked else _SET_OFF).match(said)
+    if first and not _REJECTED.match(said, first.end()):
+        picks = _with_alternatives(said, first)
+        if final.is_marked:
+            return picks
+        if not UNDECIDED.search(said):
+            # A list of the options starts like a pick.
+            listed = {letter.upper() for letter in _OPTION_LINE.findall(said)} if _OPTION_LINE.match(said) else ()
+            return _picked_in_prose(said[first.end() :]) or sorted({*picks, *listed})
+    return _picked_in_prose(said)
+
+
+def _picked_in_prose(said: str) -> list[str]:
+    picks = set()
+    for found in _PICKING.finditer(said):
+        if not _NEGATED.search(said[max(0, found.start() - 80) : found.start()]):
+            picks.update(_with_alternatives(said, found))
+            # "A or B is correct"
+            picks.update(
+                re.findall(r"\b([A-Z])\)?,? (?:or|and) \(?$", said[max(0, found.start() - 12) : found.start()])
+            )
+    return sorted(picks)
+
+
+def _with_alternatives(said: str, found: re.Match[str]) -> list[str]:
+    picks, end = {found[found.lastindex or 0].upper()}, found.end(found.lastindex or 0)
+    while also := _ALSO.match(said, end):
+        if also[1] not in "AI" or not re.match(rf" (?!{_AFTER_A_PICK})[a-z]", said[also.end() : also.end() + 12]):
+            picks.add(also[1].upper())
+        end = also.end()
+    return sorted(picks)
+
+
+def picked_labels(text: str, labels: Sequence[str]) -> list[str]:
+    """`labels` are comparable, and the longest comes first, so that "not spam" isn't also "spam"."""
+
+    def leading(said: str) -> str | None:
+        said = comparable(without_latex_text(said[:LONGEST_ANSWER])).lstrip("\"'([{- ")
+        return next((label for start, label in _mentions(said, labels) if start == 0), None)
+
+    if (whole := comparable(text[:LONGEST_ANSWER])) in labels:
+        return [whole]
+    final = final_answer(standing(text), leading, lambda said: _mentions(comparable(_ends(said)), labels))
+    lines = [comparable(line).lstrip("\"'([{- ") for line in without_latex_text(_ends(final.text)).splitlines()]
+    said = " ; ".join(filter(None, lines))
+    mentions = _mentions(said, labels)
+    if mentions and mentions[0][0] == 0:
+        end = len(first := mentions[0][1])
+        is_set_off = final.is_marked or re.match(r"""[)\]"']?(?:[.,:!]| ;| -| \(|$)""", said[end : end + 4])
+        also = _ALSO_LABEL.match(said, end)
+        rivals = {label for start, label in mentions if (also and start == also.end()) or said[:start].endswith("; ")}
+        corrected = re.search(r"\b(?:wait|actually|correction|on second thought)\b", said)
+        if is_set_off and not corrected and not (rivals - {first} and not (final.is_marked and not also)):
+            return [first]
+    return [] if UNDECIDED.search(said) else sorted({label for _, label in mentions})
+
+
+def _mentions(said: str, labels: Sequence[str]) -> list[tuple[int, str]]:
+    mentions = []
+    for label in labels:
+        starts = list(places(said, label))
+        for start in starts:
+            end = start + len(label)
+            is_article = label == "no" and _NO_AS_ARTICLE.match(said, end)
+            if not (is_article or _REJECTED.match(said, end) or _NEGATED.search(said[max(0, start - 80) : start])):
+                mentions.append((start, label))
+        said = said.replace(label, "·" * len(label)) if starts and " " in label else said
+    return sorted(mentions)
+
+
+def _ends(text: str) -> str:
+    """A pick stands at the start of a long reply, or at its end."""
+    return text if len(text) < 10 * LONGEST_ANSWER else f"{text[: 5 * LONGEST_ANSWER]}\n{text[-5 * LONGEST_ANSWER :]}"

@@ -1,0 +1,65 @@
+"""Where a text holds some words whole, and not as a piece of a word or a number, or denied."""
+
+import re
+from collections.abc import Iterator
+from itertools import islice
+from unicodedata import category
+
+# Past this many near misses the text is noise, and looking on would only take time.
+MOST_PLACES = 20_000
+# Scripts from Thai to Tibetan, and those of East Asia, put no spaces between words.
+_UNSPACED = (range(0x0E00, 0x10A0), range(0x1780, 0x1800), range(0x2E80, 0xD7B0), range(0x20000, 0x32000))
+_TENS = "(?:twen|thir|for|fif|six|seven|eigh|nine)ty"
+_IN_WORD_BEFORE = re.compile(rf"(?i)\b(?:non|not|no|un|anti|ex|semi|pseudo|half|nicht|ikke|{_TENS})-$|\w_$")
+_IN_WORD_AFTER = re.compile(r"(?i)'t\b|_\w|-(?:free|less|frei|fri|one|two|three|four|five|six|seven|eight|nine)\b")
+_IN_NUMBER_BEFORE = re.compile(r"(?:\d[.,:/'^-]|(?<![\w.)\]])\.|(?<![\w-])-[$€£]?|√)$")
+_IN_NUMBER_AFTER = re.compile(r"[.,:/'^-]\d|[¼-¾]| (?i:hundred|thousand|[mb]illion|trillion)\b")
+_GROUP_BEFORE, _GROUP_AFTER = re.compile(r"(?<![\d.,])\d{1,3} $"), re.compile(r" \d{3}(?![\d\w])")
+_DENIED = re.compile(
+    r"(?i)(?:\b(?:not|never|cannot|no longer|neither|nor|rather than|instead of|nicht|kein\w{0,2}|ikke)|n't)"
+    r"(?: (?:be|a|an|the|in|at|on|really|quite|ein\w{0,2}|en|et))* [\"']?$"
+)
+
+
+def places(text: str, words: str) -> Iterator[int]:
+    """Where the words start, each time that they occur whole."""
+    found = (match.start() for match in re.finditer(re.escape(words), text)) if words and words in text else ()
+    for start in islice(found, MOST_PLACES):
+        end = start + len(words)
+        before, after = text[max(start - 12, 0) : start], text[end : end + 12]
+        if not (_goes_on_before(words, before) or _goes_on_after(words, after)):
+            yield start
+
+
+def has_words(text: str, words: str) -> bool:
+    return next(places(text, words), None) is not None
+
+
+def affirms(text: str, words: str) -> bool:
+    """Whether the words occur whole, and not right after a "not"."""
+    return any(not _DENIED.search(text[max(start - 32, 0) : start]) for start in places(text, words))
+
+
+def _goes_on_before(words: str, before: str) -> bool:
+    if not before or not _is_in_word(words[0]):
+        return False
+    if words[0].isdigit():
+        is_group = re.match(r"\d{3}(?!\d)", words) and _GROUP_BEFORE.search(before)
+        return bool(_is_in_word(before[-1]) or is_group or _IN_NUMBER_BEFORE.search(before))
+    return _is_in_word(before[-1]) or (before[-1] in "-_" and bool(_IN_WORD_BEFORE.search(before)))
+
+
+def _goes_on_after(words: str, after: str) -> bool:
+    if not after or not _is_in_word(words[-1]):
+        return False
+    if words[-1].isdigit():
+        is_group = re.search(r"(?<![\d.,])\d{1,3}$", words) and _GROUP_AFTER.match(after)
+        return bool(_is_in_word(after[0]) or is_group or _IN_NUMBER_AFTER.match(after))
+    # A raised digit after a word is a footnote.
+    return (_is_in_word(after[0]) and category(after[0]) != "No") or bool(_IN_WORD_AFTER.match(after))
+
+
+def _is_in_word(character: str) -> bool:
+    if character.isascii():
+        return character.isalnum()
+    return category(character)[0] in "LNM" and not any(ord(character) in script for script in _UNSPACED)
