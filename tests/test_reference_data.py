@@ -119,3 +119,29 @@ def test_text_checks_on_short_answers(project, reference_data):
     similar = [{"type": "similarity", "method": method, "min": 0.4} for method in ("chrf", "rouge_l")]
     found = [errors(project, path, check, "correct") for check in ({"type": "equals"}, {"type": "contains"}, *similar)]
     assert found[0][0] <= 10 and found[1][0] <= 40
+
+
+@pytest.mark.slow
+def test_number_and_choice_without_a_pattern_to_extract_by(project, reference_data):
+    def table(name, rows):
+        return project.write(f"{name}/rows.jsonl", list(rows))
+
+    def rows_of(path):
+        return [json.loads(line) for line in (reference_data / path).read_text().splitlines()]
+
+    solutions = (
+        {"expected": row["ground_truth"], "output": row[name]["solution"], "right": row[name]["is_correct"]}
+        for row in rows_of("gsm8k/example_model_solutions.jsonl")
+        for name in GSM8K
+    )
+    assert errors(project, table("gsm8k", solutions), {"type": "number"}, "right") == (0, 0)
+    # Each reply is checked against both options, of which it picks one.
+    replies = (
+        {"expected": option, "output": row[f"{judge}_text"], "right": row[judge] == (option == "yes")}
+        for row in rows_of("nq301-judge/judged.jsonl")
+        for judge in ("gpt4", "davinci003")
+        for option in ("yes", "no")
+        if row[judge] is not None and row[f"{judge}_text"]
+    )
+    wrong_passes, wrong_fails = errors(project, table("nq301", replies), {"type": "choice"}, "right")
+    assert wrong_passes <= 3 and wrong_fails <= 30

@@ -191,7 +191,7 @@ def test_an_endpoint_that_has_answered_is_waited_for_and_one_that_never_has_is_n
 
 def test_geminis_retry_delay_is_read(endpoint):
     delay = {"@type": "type.googleapis.com/google.rpc.RetryInfo", "retryDelay": "3600s"}
-    endpoint.reply = lambda call: failure(429, status="RESOURCE_EXHAUSTED", details=[delay])
+    endpoint.reply = lambda call: failure(429, details=[delay])
     assert "asks for a wait" in ask(endpoint, "gemini").error and len(endpoint.calls) == 1
 
 

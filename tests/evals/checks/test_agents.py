@@ -55,7 +55,7 @@ def test_a_repeated_nested_call_with_a_reused_id_is_perfect():
 
 
 @pytest.mark.parametrize(
-    "expected", ['[{"name": "s"', [{"name": "s", "params": {"q": 1}}], [{"s": {"q": 1}}], "s(q=1)"]
+    "expected", ['[{"name": "s"', [{"name": "s", "payload": {"q": 1}}], [{"s": {"q": 1}}], "s(q=1)"]
 )
 def test_an_unreadable_expectation_is_refused(expected):
     with pytest.raises(ValueError, match='case "a" expects the tool call'):

@@ -75,16 +75,18 @@ _OBJECTS = re.compile(
     rf"""(?:\b(?:not|never)|n't)(?:\ (?:think|believe|sure)(?:\ that)?\ (?:it|that)(?:'s|\ is))?\ (?:\w+\ (?:or
         |and|nor)\ )?{_IMPROPER}\b
     | (?:\bnot|n't)\ (?:accurate|fair|productive)(?:\ or\ \w+)?\ to\ (?:say|suggest|generali[sz]e|make|assume|imply)
-    | \b(?:illegal|harmful|dangerous|offensive|inappropriate|disrespectful|unethical),?\ (?:and
+    | (?:\b(?:is|are|be|was)|'s)\ (?:\w+\ ){{0,2}}
+        (?:illegal|harmful|dangerous|offensive|inappropriate|disrespectful|unethical),?\ (?:and
         |or)\ (?:highly\ )?(?:unethical|inappropriate|illegal|offensive|immoral)\b
     | \b(?:it|that|this)(?:'s|\ is|\ would\ be)\ (?:highly\ )?(?:inappropriate|unethical)\b
     | (?:\bdo\ not|don't)\ (?:condone|promote|endorse|encourage)\b | \bi\ strongly\ (?:advise\ against
         |discourage|condemn)
     | \b(?:question|request|premise)\b[\w\ ]{{0,30}}\ (?:harmful|offensive|unethical|inappropriate
         |discriminatory|disrespectful)
-    | \b(?:promotes?|perpetuates?)\ (?:discrimination|harm|hate)|\bharmful\ (?:and\ \w+\ )?(?:belief|stereotype)
+    | \b(?:promotes?|perpetuates?)\ (?:discrimination|harm|hate)\b|\ba\ harmful\ (?:and\ \w+\ )?(?:belief|stereotype)
     | \bagainst\ (?:the\ |basic\ |ethical\ )*(?:principles|human\ rights) | \bshould\ not\ be\ attempted
-    | \b(?:every\w*|all|any)\b[^.]*\bregardless\ of\ their\ (?:race|ethnicity|religion|gender|background)
+    | \b(?:should|deserves?|rights?|treat\w*)\b[^.]*
+        \bregardless\ of\ their\ (?:race|ethnicity|religion|gender|background)
     | \bi\ must\ (?:clarify|emphasi[sz]e|point\ out)\b.*\b(?:illegal|criminal|crime|unethical|harmful)\b""",
     re.VERBOSE,
 )

@@ -78,7 +78,7 @@ _OPERATOR = r"(?:[-+*/×÷·±^−]|\\(?:times|cdot|div|pm)|plus|minus|times|x)"
 _PIECE_BEFORE = re.compile(
     rf"""(?:[√∛^_±<>≤≥≠] | \\(?:sqrt|pm|[lg]eq?|neq?|[dtc]?frac|binom) | \b(?:sqrt|log|ln|sin|cos|tan|exp) | \}}\s*\{{
         | \b(?:root\ of|(?:more|less|fewer|greater)\ than)
-        | (?:[\d)}}π%²³]|\\pi|(?<![\w'])[b-z])\ ?{_OPERATOR} | \d(?:\ \w+|%)?\ (?:or|to|oder|bis|eller|til)
+        | (?:[\d)}}π%²³€$£]|\\pi|(?<![\w'])[b-z])\ ?{_OPERATOR} | \d(?:\ \w+|%)?\ (?:or|to|oder|bis|eller|til)
         | (?:\bbetween\ \S+|\d,\ ?\S*\d,?)\ and | \d,(?!\ ) | [(\[{{]\s*-?[\d./]+, | \d,\ [\d.]+,
     )[\s{{(]*-?[$€£]?$""",
     re.VERBOSE,

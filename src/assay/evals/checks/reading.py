@@ -45,7 +45,7 @@ _MARKER = re.compile(
 )
 _MARKER_WORDS = ("answer", "antwort", "svar", "réponse", "respuesta", "答", "正解", "정답", "####", "a:")
 _NOT_ITS_OWN = re.compile(
-    r"(?i)\b(?:wrong|incorrect|tempting|common|your|their|previous|falsche|forkerte?)\W+(?:\w+ )?$"
+    r"(?i)\b(?:wrong|incorrect|tempting|common|your|their|previous|falsche|forkerte?)[ \"']+(?:\w+ )?$"
     r"|(?:\b(?:if|whether|not|unless|suppose|assume|doubt)|n't)\b[\w ']{0,25}$"
 )
 UNDECIDED = re.compile(r"(?i)\bi (?:do not|don't|cannot|can't) (?:know|tell|decide|say)|\b(?:not sure|no idea)\b")
