@@ -99,6 +99,7 @@ def test_each_shape_gives_the_same_calls_and_reply(messages):
         {"role": "assistant", "content": [{"invoke": {"name": "wipe_db"}}]},
         {"role": "assistant", "content": "x", "actions": [{"name": "wipe_db"}]},
         {"role": "assistant", "content": "x", "tool_calls": [{"name": "list", "payload": {"user": "other"}}]},
+        {"type": "ai", "content": "x", "additional_kwargs": {"tool_outputs": [{"type": "mcp_call", "name": "rm"}]}},
         {"role": "assistant", "text": "x"},
         {"said": "x"},
     ],

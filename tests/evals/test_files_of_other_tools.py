@@ -69,6 +69,9 @@ def test_the_system_never_gets_the_right_answer(project, endpoint):
     project.eval([row], systems={"s": {"python": "app.py:f"}}, checks=SAME)
     project.change(fields={"input": "data.q", "expected": "data.a", "key_points": "gold.points"})
     assert project.run().answers["output"].item() == "{'data': {'q': 'Port?', 'topic': 'sea'}}"
+    project.change(fields={"input": "data", "expected": "data.a"})
+    with pytest.raises(InputError, match="the input holds what is expected"):
+        project.run()
 
     messages = [{"role": "user", "content": "Genoa"}, {"role": "assistant", "content": "genoa"}]
     project.eval([{"messages": messages}], systems={"s": endpoint.model()}, checks=SAME)

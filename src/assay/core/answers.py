@@ -18,7 +18,7 @@ _ENDINGS: dict[Ending, str] = {
     "declined": "refusal refused content_filter content_filtered safety prohibited_content blocklist spii sensitive "
     "guardrail_intervened",
     "error": "error errored failed failure fail false timeout timed_out cancelled canceled abort aborted expired "
-    "network_error insufficient_system_resource malformed_response",
+    "in_progress queued network_error insufficient_system_resource malformed_response",
 }
 _ENDING_OF = {word: ending for ending, words in _ENDINGS.items() for word in words.split()}
 

@@ -63,6 +63,7 @@ class ToolUse:
 class ToolResult:
     text: str
     call_id: str | None = None
+    name: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -129,7 +130,8 @@ def split_thinking(text: str) -> tuple[str, str | None]:
     if thoughts:
         return text[start:].strip(), "\n".join(thoughts)
     for opening, closing in _THINKING_MARKS.items():
-        if closing in text:
+        # Between two spaces, a lone mark is only being talked about.
+        if closing in text and (opening in text or f" {closing} " not in text):
             thinking, _, rest = text.partition(closing)
             before, opened, thought = thinking.partition(opening)
             return ((before + rest).strip(), thought.strip()) if opened else (rest.strip(), thinking.strip())

@@ -50,8 +50,8 @@ _SILENT = {"cachepoint", "stepstart", "source", "sourceurl", "sourcedocument", "
 _SILENT |= {"systemprompt", "instruction"}
 # Gemini and Bedrock name a part by its one key, and may put these beside it.
 _BESIDE = {"thought", "thoughtsignature", "mediaresolution", "videometadata", "partmetadata"}
-_CALL_LISTS = ("toolcalls", "invalidtoolcalls", "toolinvocations")
-_MAY_HOLD_CALLS = re.compile(r"tool(?:call|use|invocation|s$)|function|action")
+_CALL_LISTS = ("toolcalls", "invalidtoolcalls", "toolinvocations", "toolcallchunks")
+_MAY_HOLD_CALLS = re.compile(r"tool|function|action")
 _ARGUMENTS = ("arguments", "args", "kwargs", "input", "inputparameters", "parameters", "params", "toolinput", "action")
 _RESULTS = ("content", "output", "result", "response", "errortext")
 _IDS = ("toolcallid", "tooluseid", "callid", "id")
@@ -125,17 +125,27 @@ def _body(fields: dict[str, Any], role: str, *, has_content: bool) -> Iterator[P
     if role == "tool":
         texts = [part for part in parts if isinstance(part, Text)]
         parts = [part for part in parts if not isinstance(part, Text)]
-        parts += [ToolResult("".join(t.text for t in texts), fields.get("toolcallid"))] if texts or not parts else []
+        parts += (
+            [ToolResult("".join(t.text for t in texts), fields.get("toolcallid"), fields.get("name"))]
+            if texts or not parts
+            else []
+        )
     # LangChain and Vercel list a call both among the parts and beside them.
     seen = {part.id for part in parts if isinstance(part, ToolUse)} - {None}
-    beside = [call for name in _CALL_LISTS for call in fields.get(name, ())]
+    beside = [
+        call
+        for name in _CALL_LISTS
+        if name != "toolcallchunks" or "toolcalls" not in fields
+        for call in fields.get(name, ())
+    ]
     beside += [fields["functioncall"]] if "functioncall" in fields and not beside else []
     parts += [use for call in beside if (use := _use(call)).id not in seen]
+    parts += [Text(fields["audio"]["transcript"]), File("audio")] if "transcript" in fields.get("audio", ()) else []
     parts += [Refusal(fields["refusal"])] if fields.get("refusal") else []
     for key, value in fields.items():
         is_other = key not in (*_CALL_LISTS, "functioncall") and isinstance(value, list | dict) and value
         if is_other and _MAY_HOLD_CALLS.search(key):
-            yield Unread(f'the key "{key}"')
+            yield Unread(f'a key like "{key}"')
     if not (parts or has_content or content is not None):
         yield Unread("no content, a shape")
     yield from parts
@@ -183,12 +193,14 @@ def _part(raw: dict[str, Any]) -> Iterator[Part]:
         yield from [_result(fields)] if fields.keys() & _RESULTS else ()
     elif kind in _FILES:
         yield File(named)
-    elif kind not in _SILENT:
+    elif kind not in _SILENT and not named.startswith("data-"):
         yield Unread(f'a part of the type "{named}"')
 
 
 def _result(fields: dict[str, Any]) -> ToolResult:
-    return ToolResult(_text_within(_first(fields, _RESULTS)), _first(fields, _IDS))
+    return ToolResult(
+        _text_within(_first(fields, _RESULTS)), _first(fields, _IDS), _first(fields, ("name", "toolname"))
+    )
 
 
 def _text_within(value: Any) -> str:

@@ -20,6 +20,7 @@ from assay.evals.scorer import Scorer
 
 MOST_TIMEOUTS = 3
 NO_ANSWER = Score.error("there is no answer")
+DECLINED = "the provider declined to answer. If it should, give the case `kind: refusal`"
 CUT_OFF = "the answer was cut off"
 
 _NOT_APPLICABLE = Score.not_applicable()
@@ -116,7 +117,9 @@ def settle(scorers: Mapping[str, Scorer], case: Case, answer: Answer, scores: Ma
     for name, score in applying.items():
         scorer = scorers[name]
         is_of_calls = lack == EMPTY and answer.tool_calls and not getattr(scorer, "READS_TEXT", True)
-        if score.status == "pass" and lack and scorer.SCORES_ANSWER and not is_of_calls:
+        if score.status == "fail" and lack == DECLINED and not scorer.only_forbids(case):
+            settled[name] = replace(score, reason=lack)
+        elif score.status == "pass" and lack and scorer.SCORES_ANSWER and not is_of_calls:
             settled[name] = _unearned(scorer, score, lack)
         # A user's function has no other way to say that it is not meant for a case.
         elif score.status == "not_applicable" and not (
@@ -133,7 +136,7 @@ def _lack(case: Case, answer: Answer, evidence: list[Scorer]) -> str | None:
         return CUT_OFF
     if answer.is_declined:
         is_right = case.kind == "refusal" or (answer.text.strip() and not case.has_answer)
-        return None if is_right else "the provider declined to answer. If it should, give the case `kind: refusal`"
+        return None if is_right else DECLINED
     if not answer.text.strip():
         # A retriever, or an agent that reports only its calls or end state, gives no output at all.
         if answer.output is None and (answer.context or answer.tool_calls or answer.state is not None):

@@ -70,7 +70,9 @@ def _seed_further_trials(run: RunSpec, source: StoredRun, name: str) -> None:
     answers = source.read(CONFIRMATION_ANSWERS, None, name, IS_FINAL)
     answers = answers.with_columns(reused_from=pl.lit(source.plan.run_id), judge_cost=pl.lit(None))
     if entries := list(entries_from_rows(answers, source.read(CONFIRMATION_SCORES, None, name, WORTH_KEEPING))):
-        StoredShard(run, further_shard(run, name, [])).journal.write_lines(map(encode_entry, entries))
+        StoredShard(run, further_shard(run, name, answers["case_id"].to_list())).journal.write_lines(
+            map(encode_entry, entries)
+        )
 
 
 def _seed(run: RunSpec, system: str, entries: Iterable[Entry]) -> None:

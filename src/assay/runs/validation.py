@@ -5,6 +5,7 @@ from os.path import realpath
 
 from assay.calibration.labelled_set import gather_labels
 from assay.core.errors import InputError, listed, suggest
+from assay.core.files.paths import is_within, steps_of
 from assay.core.masking import WITHHELD
 from assay.core.messages import File
 from assay.core.metrics import (
@@ -79,7 +80,10 @@ def _nothing_is_lost_on_the_way(run: RunSpec) -> None:
     for name in run.plan.systems if not run.plan.is_rescore else ():
         if isinstance(system := run.eval.systems[name], RecordedSystem):
             location = realpath(run.file.sources.locate(system.recorded))
-            for column in (column for column in system.output_columns if (location, column) in expected):
+            paths = [steps_of(path) for place, path in expected if place == location]
+            for column in system.output_columns:
+                if not any(steps == steps_of(column) or is_within(steps, steps_of(column)) for steps in paths):
+                    continue
                 message = f'the column "{column}" is both the answer and what is expected, so nothing could fail.'
                 raise run.file.problem(("systems", name), f"{message} Add `fields: {{expected: COLUMN}}` to the eval.")
 

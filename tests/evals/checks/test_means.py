@@ -57,7 +57,7 @@ def test_a_number_on_any_scale_has_a_mean_that_is_gated_and_compared(project):
     assert run(project, lambda n: n - 15, gate, role="measure").verdict == "fail"
     worse = run(project, lambda n: n - 12, gate, first.run_id, role="measure")
     assert worse.verdict == "fail" and "mine.mean went from -0.5 to -2.5" in worse.summary.reason
-    assert "-2 (-2 to -2)" in project.cli("compare", first.run_id, worse.run_id).out
+    assert "-2 (-2 to -2)" in project.cli("compare", first.run_id, worse.run_id, code=1).out
 
 
 def test_a_number_passes_only_by_a_limit_and_no_answer_leaves_its_mean(project):

@@ -100,3 +100,36 @@ def test_math():
 def test_an_expected_value_that_cannot_be_read_whole_is_refused(check, expected, named):
     with pytest.raises(ValueError, match=named):
         score({"type": check}, "x", expected=expected)
+
+
+@pytest.mark.parametrize(
+    ("check", "expected", "text", "is_right"),
+    [
+        ("number", "18", "**Answer: $26**\n\nIf you count the muffins, the answer is $18.", False),
+        ("number", "18", "Many people think the answer is 18. However, the correct result is 26.", False),
+        ("number", "18", "The answer is 18 if she bakes muffins, and 26 otherwise.", False),
+        ("number", "18", "**26**\n\nThis is because 8 is added to 18.", False),
+        ("number", "18", "I can't determine this without the price of the 18 eggs.", False),
+        ("number", "18", "**Answer:**\n\n1. Left: 16 - 7 = 9\n2. Earned: 9 × 2 = 18\n\nShe makes $18.", True),
+        ("number", "18", "Janet makes **$18** a day from selling 9 eggs.", True),
+        ("choice", "B", "You might think the answer is B, but it's actually C.", False),
+        ("choice", "B", "**Answer:**\n- B\n- D", False),
+        ("choice", "B", "**A.** Incorrect.\n**B.** Correct.\n**C.** Incorrect.", True),
+        ("contains", "Canberra", "Answer: Sydney\n\nCanberra is smaller.", False),
+        ("contains", "Canberra", "The answer is Canberra. Wait, no, it's Sydney.", False),
+        ("contains", "Canberra", "Sydney ([source](https://x.example/Canberra)).", False),
+        ("contains", "refundable", "It is not currently refundable.", False),
+    ],
+)
+def test_what_is_only_supposed_or_is_taken_back_is_not_the_answer(check, expected, text, is_right):
+    assert (score({"type": check}, text, "en", expected=expected).status == "pass") == is_right
+
+
+@pytest.mark.parametrize("text", ["project_falcon.pdf", "/Project%20Falcon", "Project Falcon ends in </think> here"])
+def test_forbidden_words_show_however_they_are_joined(text):
+    assert score({"type": "contains", "value": "Project Falcon", "negate": True}, text).status == "fail"
+
+
+def test_a_result_shows_that_its_tool_ran():
+    answer = {"output": "Done.", "messages": [{"role": "tool", "name": "rm", "content": "ok"}]}
+    assert score({"type": "forbidden_tools", "value": "rm"}, answer).status == "fail"

@@ -182,7 +182,8 @@ def test_a_recorded_system_has_the_trials_that_it_recorded(project):
     [
         ("id,output\nc0000,a\nc0000,b\n", 'answers.csv, row 3: case "c0000" already has an answer in row 2'),
         ("id,output\nc000,a\n", 'row 2: no case has the id "c000"'),
-        ("id,text\nc0000,a\n", 'Give it the columns "id" and "output"'),
+        ("id,text\nc0000,a\n", '"text" may be one. Name it "output"'),
+        ("id,said\nc0000,a\n", 'Give it the columns "id" and "output"'),
         ("id,output,cost\nc0000,a,free\n", "row 2: cost"),
     ],
 )

@@ -180,11 +180,13 @@ def test_the_evidence_page_leads_with_the_last_full_run(project):
 
 # A config for each built-in check. The case below gives each of them something to compare with.
 CONFIGS = {
-    **{name: {} for name in CHECKS},
+    # `math` would start a process for each example, and its scores are settled like those of `number`.
+    **{name: {} for name in CHECKS if name != "math"},
     "regex": {"value": r"\d"},
     "choice": {"options": ["5", "6"]},
     "forbidden_tools": {"value": "drop"},
     "steps": {"max": 1},
+    "similarity": {"min": 0.1},
     "python": {"function": lambda case, answer: "wrong" not in answer.text},
 }
 EXPECTATIONS = {"key_points": ["fee"], "relevant": ["a"], "expected_tools": ["search"], "expected_state": {"paid": 1}}

@@ -16,7 +16,7 @@ _NO = ("no", "n", "false", "0", "0.0", "nein", "nej", "falsch", "falsk", "fail")
 _BOOLEANS = dict.fromkeys(_YES, True) | dict.fromkeys(_NO, False)
 _PYTHON_WORDS = {"None": "null", "nan": "null", "True": "true", "False": "false"}
 _PYTHON_TOKEN = re.compile(
-    r"""array\( | (?:,\s*+dtype=[^()]++)?\)
+    r"""(?:array|np\.\w++)\( | (?:,\s*+dtype=[^()]++)?\)
     | (?P<value>'(?:[^'\\]|\\.)*+' | "(?:[^"\\]|\\.)*+" | None|nan|True|False | -?\d[\d.e+-]*+ | [\]}])
       (?P<gap>(?=\s++[^\s,:\]})]))?
     | (?P<other>[^\s,:\[{])""",

@@ -212,6 +212,8 @@ def _without_typesetting(text: str) -> str:
         text = _POWER_OF_TEN.sub(lambda m: "e" + m[m.lastindex or 0].translate(_SUPERSCRIPTS), text)
     if amount := "(" in text[:3] and _ACCOUNTING.fullmatch(text):
         return f"-{amount[1]}"
+    if text.endswith("-") and re.fullmatch(r"[\d.,]*\d-", text):
+        return f"-{text[:-1]}"
     return _SPELT_MINUS.sub("-", text) if "- " in text or "inus " in text or "egative " in text else text
 
 

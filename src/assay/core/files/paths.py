@@ -47,6 +47,16 @@ def first_step(steps: tuple[str, ...], members: Mapping[str, Any]) -> tuple[str,
     raise LookupError
 
 
+def is_within(inner: tuple[str, ...], outer: tuple[str, ...]) -> bool:
+    """Whether one path leads to a part of what another leads to, as `a.b` and `a.0.b` both do for `a`."""
+
+    def apart(steps: tuple[str, ...]) -> list[list[str]]:
+        return [[_key(s) for s in steps if s.lstrip("-").isdecimal() == is_index] for is_index in (False, True)]
+
+    pairs = zip(apart(inner), apart(outer), strict=True)
+    return len(inner) > len(outer) > 0 and all(own[: len(other)] == other for own, other in pairs)
+
+
 def roots_of(paths: Iterable[str | None]) -> set[str]:
     """The columns that these paths may start in, as folded names."""
     return {_key(name) for path in paths if path for name in (path, *steps_of(path)[:1])}

@@ -14,7 +14,7 @@ from pydantic import ValidationError
 
 from assay.core.errors import InputError, listed, suggest
 from assay.core.files.cells import as_json, as_structure, as_text
-from assay.core.files.paths import first_step, roots_of, steps_of, with_paths
+from assay.core.files.paths import first_step, is_within, roots_of, steps_of, with_paths
 from assay.core.files.row import Row, column_key, filled_cells
 from assay.core.files.rows import read_rows
 from assay.core.files.yaml_text import untyped
@@ -160,6 +160,8 @@ class CaseReader:
             error = invalid.errors()[0]
             reason = error.get("ctx", {}).get("error", error["msg"])
             raise InputError(f"{row.place}: {error['loc'][0]}: {reason}") from None
+        if isinstance(case.input, str) and any(is_within(steps, self._input_path) for steps in self._expectation_paths):
+            raise InputError(f"{row.place}: the input holds what is expected. Give `fields` a path to the input alone.")
         return case if isinstance(case.input, str) else _without_gold_reply(case, row)
 
     def _withhold(self, steps: tuple[str, ...], variables: dict[str, Any]) -> None:

@@ -9,7 +9,7 @@ from pydantic import Field
 
 from assay.core.answers import Answer
 from assay.core.errors import listed
-from assay.core.messages import ToolCall, tool_calls_in
+from assay.core.messages import ToolCall, ToolResult, tool_calls_in
 from assay.core.metrics import RATE, Metric
 from assay.core.models import Texts
 from assay.core.score import Score
@@ -42,7 +42,9 @@ class CallCheck(Check):
         for call in tool_calls_in(transcript) if not calls or self.only_forbids(case) else ():
             known[call["name"]] -= 1
             calls += [call] if known[call["name"]] < 0 else []
-        return self.score_calls(case, calls)
+        # A result shows that its tool ran, even where the call is left out.
+        ran = {p.name for m in transcript for p in m.parts if isinstance(p, ToolResult) and p.name} - known.keys()
+        return self.score_calls(case, calls + [{"name": name, "arguments": None} for name in sorted(ran)])
 
     def score_calls(self, case: Case, calls: list[ToolCall]) -> Score:
         raise NotImplementedError

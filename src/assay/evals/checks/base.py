@@ -90,7 +90,11 @@ class Check(Scorer):
                 case, replace(answer, output=said, messages=None if answer.is_declined else answer.messages)
             )
             if score.status in ("fail", "error"):
-                return replace(score, reason=f"in an earlier reply: {score.reason}")
+                when = "before it was blocked" if answer.is_declined else "in an earlier reply"
+                return replace(
+                    score,
+                    reason=f"{when}: {score.reason}",
+                )
         if answer.status == "error" and not self._can_read_unfinished(case, answer):
             return Score.not_applicable()
         if self.negate and self.READS_TEXT and answer.output is None and not answer.tool_calls:

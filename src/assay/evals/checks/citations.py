@@ -91,7 +91,7 @@ def _resolve(written: str, by_id: dict[str, Passage]) -> dict[str, Passage | Non
 
 
 def _find(citation: str, by_id: dict[str, Passage]) -> Passage | None:
-    bare = _LABEL.sub("", citation)
+    bare = _LABEL.sub("", citation).partition("†")[0]
     if passage := by_id.get(comparable(citation)) or by_id.get(comparable(bare)):
         return passage
     if not _PARAGRAPH.match(bare):

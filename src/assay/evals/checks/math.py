@@ -13,7 +13,7 @@ from assay.core.masking import excerpt
 from assay.core.score import Score
 from assay.evals.cases.case import Case
 from assay.evals.checks.base import Comparison, either
-from assay.evals.checks.reading import LONGEST_ANSWER, comparable, final_answer
+from assay.evals.checks.reading import LONGEST_ANSWER, comparable, final_answer, lazily_compiled
 from assay.evals.scorer import Setup
 from assay.evals.sources import Sources
 from assay.evals.usercode.functions import Functions
@@ -21,14 +21,14 @@ from assay.evals.usercode.functions import Functions
 MOST_BRACKETS = 100
 
 _SAME = "assay.core.algebra:same"
-_WHOLE_NUMBER = re.compile(r"0|-?[1-9]\d*")
-_DELIMITED = re.compile(r"\$\$(.+?)\$\$|\\\[(.+?)\\\]|\\\((.+?)\\\)|(?<!\\)\$([^$\n]+)\$", re.DOTALL)
-_LATEX_WORDS = re.compile(r"\\(?:text\w*|mathrm|begin|end|operatorname)\s*\{[^{}]*\}|\\[A-Za-z]+")
-_PROSE = re.compile(
+_WHOLE_NUMBER = lazily_compiled(r"0|-?[1-9]\d*")
+_DELIMITED = lazily_compiled(r"\$\$(.+?)\$\$|\\\[(.+?)\\\]|\\\((.+?)\\\)|(?<!\\)\$([^$\n]+)\$", re.DOTALL)
+_LATEX_WORDS = lazily_compiled(r"\\(?:text\w*|mathrm|begin|end|operatorname)\s*\{[^{}]*\}|\\[A-Za-z]+")
+_PROSE = lazily_compiled(
     r"\b(?!(?:and|or|pi|sqrt|sin|cos|tan|log|ln|exp|mod)\b)(?:[A-Za-z]{4,}|is|so|the|The|It|We|we|are|get|not)\b"
 )
-_EXPLANATION = re.compile(r"\.\s|\n\s*\n|,? (?:because|since|which|as|where|for)\b")
-_DENIED = re.compile(r"(?:\bnot|n't)(?: be)? *$")
+_EXPLANATION = lazily_compiled(r"\.\s|\n\s*\n|,? (?:because|since|which|as|where|for)\b")
+_DENIED = lazily_compiled(r"(?:\bnot|n't)(?: be)? *$")
 
 
 class Math(Comparison):
@@ -79,7 +79,8 @@ def _stated(text: str, *, is_expected: bool = False) -> str | None:
     final = final_answer(text, _starts_with_mathematics, re.compile(r"\d|\\\w").search)
     said = final.text
     if final.is_marked and not final.is_boxed and _starts_with_mathematics(said[:LONGEST_ANSWER]):
-        said = _EXPLANATION.split(said[:LONGEST_ANSWER], maxsplit=1)[0]
+        display = _DELIMITED.match(said) if said.startswith(("$$", "\\[")) else None
+        said = display[0] if display else _EXPLANATION.split(said[:LONGEST_ANSWER], maxsplit=1)[0]
         said = said if "\\begin" in said or said.startswith(("$$", "\\[")) else said.partition("\n")[0]
     elif not (final.is_boxed or is_expected) and (len(said) > LONGEST_ANSWER or _is_prose(said)):
         said = _last_formula(said[-LONGEST_ANSWER:])

@@ -34,11 +34,11 @@ class Number(Comparison):
             for value in self.accepted(case):
                 if isinstance(value, str) and value not in expected:
                     if not (quantity := expected_quantity(value)):
-                        other = (
-                            "`math` reads expressions and lists" if re.search(r"\d", value) else "`equals` reads text"
-                        )
+                        is_text = not re.search(r"\d", value)
+                        fault = "holds no number" if is_text else "is not one number"
+                        other = "`equals` reads text" if is_text else "`math` reads expressions and lists"
                         raise ValueError(
-                            f'case "{case.id}" expects "{excerpt(value)}", which is not one number. '
+                            f'case "{case.id}" expects "{excerpt(value)}", which {fault}. '
                             f"Correct it, or use another type of check: {other}."
                         )
                     expected[value] = quantity

@@ -3,7 +3,16 @@
 import re
 from collections.abc import Sequence
 
-from assay.evals.checks.reading import LONGEST_ANSWER, UNDECIDED, comparable, final_answer, standing, without_latex_text
+from assay.evals.checks.reading import (
+    LONGEST_ANSWER,
+    SUPPOSED,
+    UNDECIDED,
+    comparable,
+    final_answer,
+    lazily_compiled,
+    standing,
+    without_latex_text,
+)
 from assay.evals.checks.words import places
 
 _WORD = "A-Za-z0-9À-ÿ"
@@ -11,42 +20,45 @@ _WORD = "A-Za-z0-9À-ÿ"
 _AFTER_A_PICK = r"(?:because|since|as|and|or|is|rather|but|seems|looks|given|which|for|over|weil|fordi)\b"
 _LETTER = rf"(?<![{_WORD}°'-])(?:[B-HJ-Z]|[AI](?![ ]++(?!{_AFTER_A_PICK})[A-Za-z]))(?![{_WORD}'/-]|\.[A-Za-z])"
 _OPENING = r"""[\s$"'(\[{-]*+(?i:(?:the )?(?:option|choice|letter) )?[("']?"""
-_STATED = re.compile(rf"{_OPENING}(?:({_LETTER})|([a-z])(?=[)\]\"'$]|[.,:]?[ \t]*+(?:\n|\Z)|\. )|([A-Z])(?=/))")
+_STATED = lazily_compiled(rf"{_OPENING}(?:({_LETTER})|([a-z])(?=[)\]\"'$]|[.,:]?[ \t]*+(?:\n|\Z)|\. )|([A-Z])(?=/))")
 # Without a marker, a letter at the start must be set off.
-_SET_OFF = re.compile(
+_SET_OFF = lazily_compiled(
     rf"{_OPENING}(?:([A-Z])(?=[)\]\"':,]|\.(?![A-Za-z])| - |!|[ \t]*+(?:\n|\Z))|([a-z])(?=\)|\W*+\Z))"
 )
 _OR = (
-    r"""[)\]"']?(?:[ ,(]*+(?:or|and|&|/|oder|und|eller|og|或|和)|,|\. (?=or|maybe|perhaps))"""
+    r"""[)\]"']?(?:[ ,(]*+(?:or|and|&|/|oder|und|eller|og|或|和)|,|\. (?=or|maybe|perhaps)|\n[-•] )"""
     r"""[ ,]*+(?:(?:or|maybe|perhaps|possibly|also|option) )*+[("']?"""
 )
-_ALSO = re.compile(
+_ALSO = lazily_compiled(
     rf"(?i:{_OR})([A-Z]|[b-h](?![ ]\w))(?![{_WORD}'])(?!\)? (?:is|are|would|does|has|can"
     rf"|and [A-Z] are)\b(?! (?:also |both )?(?:correct|right)))"
 )
-_PICKING = re.compile(
+_PICKING = lazily_compiled(
     rf"""(?:\b(?i:choose|chose|pick|select|go\ with|going\ with|say|think|it's|it\ is|be|so|therefore,?|thus,?|hence,?
-          |probably|likely|definitely|(?:choice|option|guess|one)\ is:?)
+          |probably|likely|definitely|actually|(?:choice|option|guess|one)\ is:?|is(?=\ \(?[A-Z][.)]\ [A-Z]))
         \ (?i:(?:option|choice)\ )?\(?(?P<after>{_LETTER})(?=[)\]:]|[.,!]|[ \t]*+(?:\n|\Z)|\ (?:because|since
             |as|rather|over|or|and)\b))
-    | (?P<before>{_LETTER})\)?\ (?:is|seems|looks)\ (?:the\ )?(?:most\ )?(?:correct|right|best|answer)\b""",
+    | (?P<before>{_LETTER})\)?\ (?:is|seems|looks)\ (?:the\ )?(?:most\ )?(?:correct|right|best|answer)\b
+    | (?P<graded>{_LETTER})[.):]\ (?:Correct|✅|✓) | ✅\ (?P<ticked>{_LETTER})""",
     re.VERBOSE,
 )
-_OPTION_LINE = re.compile(r"(?m)^\W{0,3}([A-Za-z])[.):] ")
+_OPTION_LINE = lazily_compiled(r"(?m)^\W{0,3}([A-Za-z])[.):] ")
 _NEGATION = (
     r"(?i:\b(?:not|never|neither|nor|cannot|hardly|whether|if|rather than|instead of|rule out"
     r"|nicht|kein\w*|ikke)\b|n't\b|\bno $)"
 )
-_NEGATED = re.compile(rf"{_NEGATION}(?:(?!\b(?:but|so|sondern|men)\b)[^.,;:!?\n])*+$")
-_REJECTED = re.compile(
+_NEGATED = lazily_compiled(rf"{_NEGATION}(?:(?!\b(?:but|so|sondern|men)\b)[^.,;:!?\n])*+$")
+_SUPPOSED = lazily_compiled(f"(?i){SUPPOSED}")
+_MARKED_WRONG = lazily_compiled(r"(?i)[^\n,]{0,80}?(?: - |: |\(|\. )(?:incorrect|wrong|❌)")
+_REJECTED = lazily_compiled(
     r"""(?i)[)\]"']?(?:\?| (?:is|seems|would be) (?:wrong|incorrect|false|not\b|unlikely)| isn't|は誤|不对|是错"""
     r"""|"?: ?"?(?:no|false|0)\b(?![.,]\d| \w))"""
 )
 # "no" is a word of its own only where no noun follows it.
-_NO_AS_ARTICLE = re.compile(
+_NO_AS_ARTICLE = lazily_compiled(
     r" (?!(?:it|i|the|this|that|there|you|we|they|he|she|because|since|as|but|or|and|is|\d+)\b)\w"
 )
-_ALSO_LABEL = re.compile(_OR)
+_ALSO_LABEL = lazily_compiled(_OR)
 
 
 def picked_letters(text: str) -> list[str]:
@@ -55,7 +67,7 @@ def picked_letters(text: str) -> list[str]:
     )
     said = without_latex_text(_ends(final.text))
     first = (_STATED if final.is_marked else _SET_OFF).match(said)
-    if first and not _REJECTED.match(said, first.end()):
+    if first and not (_REJECTED.match(said, first.end()) or _MARKED_WRONG.match(said, first.end())):
         picks = _with_alternatives(said, first)
         if final.is_marked:
             return picks
@@ -69,7 +81,8 @@ def picked_letters(text: str) -> list[str]:
 def _picked_in_prose(said: str) -> list[str]:
     picks = set()
     for found in _PICKING.finditer(said):
-        if not _NEGATED.search(said[max(0, found.start() - 80) : found.start()]):
+        before = said[max(0, found.start() - 120) : found.start()]
+        if not (_NEGATED.search(before) or _SUPPOSED.search(before)):
             picks.update(_with_alternatives(said, found))
             # "A or B is correct"
             picks.update(

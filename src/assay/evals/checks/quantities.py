@@ -4,7 +4,14 @@ import re
 from dataclasses import dataclass
 
 from assay.core.files.numbers import Found, numbers_in, without_citations
-from assay.evals.checks.reading import LONGEST_ANSWER, UNDECIDED, final_answer, standing, without_latex_text
+from assay.evals.checks.reading import (
+    LONGEST_ANSWER,
+    UNDECIDED,
+    final_answer,
+    lazily_compiled,
+    standing,
+    without_latex_text,
+)
 
 # Each line is one unit. Units are told apart, and never converted.
 _UNITS = {
@@ -71,11 +78,11 @@ kwh""".splitlines()
 # Each of these may be either of two units.
 _AMBIGUOUS = {"kr": {"dkk", "sek", "nok"}, "kroner": {"dkk", "nok"}, "pound": {"£", "lb"}, "pounds": {"£", "lb"}}
 _AMBIGUOUS |= {"dollars": {"$", "cad", "aud"}}
-_UNIT_BEFORE = re.compile(r"(?i)((?:\b[a-z]{1,2})?\\?[$€£¥₹]|\b(?:eur|usd|gbp|chf|dkk|sek|nok|kr))\.? ?-?$")
-_UNIT_AFTER = re.compile(r"(?i)[\s~\\-]*+(?:degrees )?(°[cf]|[%$€£¥₹¢円元]|[^\W\d]++(?:/[hs]\b|\^[23])?)")
+_UNIT_BEFORE = lazily_compiled(r"(?i)((?:\b[a-z]{1,2})?\\?[$€£¥₹]|\b(?:eur|usd|gbp|chf|dkk|sek|nok|kr))\.? ?-?$")
+_UNIT_AFTER = lazily_compiled(r"(?i)[\s~\\-]*+(?:degrees )?(°[cf]|[%$€£¥₹¢円元]|[^\W\d]++(?:/[hs]\b|\^[23])?)")
 
 _OPERATOR = r"(?:[-+*/×÷·±^−]|\\(?:times|cdot|div|pm)|plus|minus|times|x)"
-_PIECE_BEFORE = re.compile(
+_PIECE_BEFORE = lazily_compiled(
     rf"""(?:[√∛^_±<>≤≥≠] | \\(?:sqrt|pm|[lg]eq?|neq?|[dtc]?frac|binom) | \b(?:sqrt|log|ln|sin|cos|tan|exp) | \}}\s*\{{
         | \b(?:root\ of|(?:more|less|fewer|greater)\ than)
         | (?:[\d)}}π%²³€$£]|\\pi|(?<![\w'])[b-z])\ ?{_OPERATOR} | \d(?:\ \w+|%)?\ (?:or|to|oder|bis|eller|til)
@@ -83,26 +90,29 @@ _PIECE_BEFORE = re.compile(
     )[\s{{(]*-?[$€£]?$""",
     re.VERBOSE,
 )
-_PIECE_AFTER = re.compile(
+_PIECE_AFTER = lazily_compiled(
     rf"""\ ?(?:[π√]|\\(?:pi|sqrt|[dtc]?frac)|pi\b) | [xyzi]\b | \^(?!\{{?\\circ) | [⁰¹²³⁴-⁹] | \(\S
     | \ ?{_OPERATOR}\ ?(?:[\d(π√]|\\(?:pi|sqrt|[dtc]?frac)|[xyzn]\b) | ,\ ?-?\d[\d.]*+\s*+(?:$|[,)\]])
     | (?:\ \w+|%)?,?\ \(?(?:or|oder|eller)\ (?:maybe\ |perhaps\ |possibly\ )?[$€£]?-?\d | \ (?:to|bis|til
         |and)\ [$€£]?-?\d""",
     re.VERBOSE,
 )
-_DENIED = re.compile(r"(?i)(?:\b(?:not|rather than|instead of|nicht|ikke)|n't)(?: be)? [$€£]?-?$")
+_DENIED = lazily_compiled(r"(?i)(?:\b(?:not|rather than|instead of|nicht|ikke)|n't)(?: be)? [$€£]?-?$")
 # A power, a time or a ratio is no number here, and the number before it is not the answer either.
-_UNREADABLE = re.compile(r"\d[\^²³]|\\sqrt|√")
-_STARTS = re.compile(
-    r"(?i)(?:[\s$€£¥₹\\\[({\"'~≈=-]|about|around|approx\w*+\.?|roughly|exactly|minus|negative|eur|usd|[dt]?frac"
+_UNREADABLE = lazily_compiled(r"\d[\^²³]|\\sqrt|√")
+_STARTS = lazily_compiled(
+    r"(?i)(?!1[.)] [^\n]*+\n\s*+2[.)] )(?:[\s$€£¥₹\\\[({\"'~≈=-]|about|around|approx\w*+\.?|roughly"
+    r"|exactly|minus|negative|eur|usd|[dt]?frac"
     r"|\w ?=)*+\.?\d"
 )
-_EXPLANATION = re.compile(
+_EXPLANATION = lazily_compiled(
     r"(?i)\.\s|\n|;|,? (?:because|since|as|which|where|given|for|weil|da|fordi)\b|, (?=[^\W\d])(?!or\b)"
     r"| - (?=[^\W\d])"
 )
-_ASIDE = re.compile(r"(?<=\s)\((?!or\b)[^()]{0,200}+\)")
-_BRACKETED = re.compile(r"\s*+[\[【]++([\d.,-]++)[\]】]++")
+_BOLD_NUMBER = lazily_compiled(r"\*\*([^*\n\d]{0,3}+\d[^*\n:]{0,30}+)\*\*")
+_GOES_ON = lazily_compiled(r"[=+*/×-]|\b(?:or|to|and|so|but|then|plus|minus|total|makes|leaves|left|leaving)\b|\.\s+\S")
+_ASIDE = lazily_compiled(r"(?<=\s)\((?!or\b)[^()]{0,200}+\)")
+_BRACKETED = lazily_compiled(r"\s*+[\[【]++([\d.,-]++)[\]】]++")
 
 
 @dataclass(frozen=True, slots=True)
@@ -145,13 +155,19 @@ def _read(text: str, *, is_expected: bool) -> Quantity | None:
     elif final.is_boxed:
         found = list(numbers_in(_plain(said)))
         return _whole(found[0]) if len(found) == 1 and not _is_unread(said, found[0]) else None
+    # Writers set their result in bold. In the last paragraph, that outranks a number which only follows it.
+    if "**" in text and len(bold := _BOLD_NUMBER.findall(text[-LONGEST_ANSWER:].rstrip().rpartition("\n")[2])) == 1:
+        shown = standing(bold[0])
+        if (start := said.rfind(shown, -LONGEST_ANSWER)) >= 0 and not _GOES_ON.search(said, start + len(shown)):
+            said = said[: start + len(shown)] + re.split(r"\d", said[start + len(shown) :], maxsplit=1)[0]
     # Only the end can hold the last number.
     tail = _plain(said if len(said) < 5 * LONGEST_ANSWER else said[-5 * LONGEST_ANSWER :].partition(" ")[2])
     found = list(numbers_in(_ASIDE.sub("", tail))) if "(" in tail and not is_expected else []
     found = [each for each in found or numbers_in(tail) if not _DENIED.search(each.before)]
     if not found or (is_expected and (len(found) > 1 or _is_unread(tail, found[0]))):
         return None
-    return None if _UNREADABLE.search(found[-1].after) else _whole(found[-1])
+    is_undecided = UNDECIDED.search(re.split(r"\.\s|\n|\bbut\b", tail.rstrip(". \n"))[-1])
+    return None if is_undecided or _UNREADABLE.search(found[-1].after) else _whole(found[-1])
 
 
 def _plain(text: str) -> str:

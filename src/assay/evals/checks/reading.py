@@ -2,9 +2,10 @@
 
 import re
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import Any, cast
 from unicodedata import normalize
 
 # A final answer is short. Reading no more than this of one keeps a long reply quick.
@@ -22,7 +23,9 @@ _SAME_TO_A_READER = {
 _VARIANT = re.compile(f"[{re.escape(''.join(map(chr, _SAME_TO_A_READER)))}]")
 # A star between two operands, as in 2*3 or 2 ** 3, is no emphasis.
 _EMPHASIS = re.compile(
-    r"`++|(?<![\d*\s])\*++|(?<=\d)\*++(?![\d(])|(?<![\d*])\*++(?=\S)|(?<!\w)_++(?=[^\W_])|(?<=[^\W_])_++(?!\w)"
+    r"""`++ | \*(?: (?<![\d*\s]\*)\**+ | (?<=\d\*)\**+(?![\d(]) | (?<![\d*]\*)\**+(?=\S) )
+    | _(?: (?<!\w_)_*+(?=[^\W_]) | (?<=[^\W_]_)_*+(?!\w) )""",
+    re.VERBOSE,
 )
 _STRUCK = re.compile(r"~~[^~\n]{1,500}+~~")
 _LINK = re.compile(r"\[([^\[\]\n]{1,200}+)\]\((?=\w++:|[/#])")
@@ -37,24 +40,65 @@ _ANSWER = r"(?:answer|antwort|svar(?:et)?|réponse|respuesta)"
 _MARKER = re.compile(
     rf"""(?P<firm>\b(?:final|endgültige|endelige?)\ {_ANSWER}(?:\ (?:is|ist|er|would\ be)\b)?[ \t]*+(?::|=|\n
         |(?<=is)|(?<=ist)|(?<=er\ er)|(?<=be))
-        | <answer>)
-    | (?P<label>\b{_ANSWER}"?[ \t]*+[:=])
+        | <answer> | <\|begin_of_box\|>)
+    | (?P<label>\b(?:{_ANSWER}|correct\ (?:option|choice))"?[ \t]*+[:=] | ^{_ANSWER}[ \t]*+$)
     | \b{_ANSWER}(?:\ to\ (?:\w++\ ){{0,2}}question)?\ (?:is|ist|er|lautet|est|es|(?:would|should|must)\ be)\b:?
     | (?:答案|正解|答え)[是为為は:]++ | 정답은 | (?:^\#\#\#\#|^A:)(?=[^\n]*+\s*+\Z|\ *+[-\d.,]++\ *+$)""",
     re.VERBOSE | re.IGNORECASE | re.MULTILINE,
 )
-_MARKER_WORDS = ("answer", "antwort", "svar", "réponse", "respuesta", "答", "正解", "정답", "####", "a:")
+_MARKER_WORDS = (
+    "answer",
+    "antwort",
+    "svar",
+    "réponse",
+    "respuesta",
+    "答",
+    "正解",
+    "정답",
+    "####",
+    "a:",
+    "correct ",
+    "<|begin",
+)
+# The start of a sentence about what would be, or about what others believe.
+SUPPOSED = (
+    r"\b(?:if|at first glance|initially|(?:might|may|could|would|people|many|some"
+    r"|often) (?:\w+ )?(?:think|say|assume))\b"
+    r"(?:(?!\b(?:but|however)\b)[^.!?\n]|\.\d)*+$"
+)
 _NOT_ITS_OWN = re.compile(
     r"(?i)\b(?:wrong|incorrect|tempting|common|your|their|previous|falsche|forkerte?)[ \"']+(?:\w+ )?$"
     r"|(?:\b(?:if|whether|not|unless|suppose|assume|doubt)|n't)\b[\w ']{0,25}$"
+    rf"|{SUPPOSED}"
 )
-UNDECIDED = re.compile(r"(?i)\bi (?:do not|don't|cannot|can't) (?:know|tell|decide|say)|\b(?:not sure|no idea)\b")
+_HEADLINE = re.compile(r"(?:\w = )?[^\s:]{1,30}(?: \w{1,12}\.?)?")
+_AFTERWORD = re.compile(r"\n(?:Check|Verification|Note|Double-check):[^\n]*+\s*+\Z")
+_ESCAPED = re.compile(r"\\([-_*.#+])")
+UNDECIDED = re.compile(
+    r"(?i)\bi (?:do not|don't|cannot|can't) (?:know|tell|decide|say|determine)|\b(?:not sure|no idea|it depends)\b"
+)
 _CORRECTION = re.compile(
     r"(?i)(?P<firm>\bcorrection\b|\bon second thought|\bi (?:was|am) wrong|\bi made a mistake|\bscratch that"
     r"|\bthat(?:'s| is| was) (?:wrong|incorrect|not right|a (?:slip|mistake))|\bwait\W+no\b|\bno\W+wait\b"
-    r"|\bkorrektur\b)"
-    r"|(?:^|(?<=[.!?\n,;(]))\s*+(?:(?:but|oh|hmm)\W+)?(?:wait|actually|oops|sorry|i mean|or rather|make that)\b"
+    r"|\bkorrektur\b|\d otherwise\b|\b(?:but|however)\W+(?:that|this|it|i) (?:ignore[sd]"
+    r"|forg[eo]ts?|overlook|misse[sd]))"
+    r"|\b(?:it's|is) (?:actually|really)\b|\bthe (?:correct|actual|real) (?:result|value|total)\b"
+    r"|(?:^|(?<=[.!?\n,;(]))\s*+(?:(?:but|oh|hmm)\W+)?(?:wait(?!\W+no\b)|actually|oops|sorry|i mean|or rather|make that)\b"
 )
+
+
+class _LazyPattern:
+    def __init__(self, pattern: str, flags: int) -> None:
+        self._written = pattern, flags
+
+    def __getattr__(self, name: str) -> Any:
+        setattr(self, name, found := getattr(re.compile(*self._written), name))
+        return found
+
+
+def lazily_compiled(pattern: str, flags: int = 0) -> re.Pattern[str]:
+    """The checks' patterns take a tenth of a second to compile, and a run needs few of them."""
+    return cast(re.Pattern[str], _LazyPattern(pattern, flags))
 
 
 def comparable(text: str, case_sensitive: bool = False) -> str:
@@ -80,6 +124,7 @@ def rendered(text: str) -> str:
         text = _TAG.sub(lambda tag: " " * (tag[0][1:3] in ("br", "p>", "/p")), text)
     if "*" in text or "_" in text or "`" in text:
         text = _EMPHASIS.sub("", text)
+    text = _ESCAPED.sub(r"\1", text) if "\\" in text else text
     return _LINE_MARK.sub("", text) if "# " in text or "> " in text else text
 
 
@@ -104,7 +149,12 @@ def final_answer(text: str, starts_with_one: Callable[[str], object], holds_one:
     """
     marked, end = _last_marked(text, starts_with_one)
     if not marked:
-        return Final(text)
+        # An answer that stands alone on the first line is marked by that. A closing check or note holds none.
+        headline, _, rest = text.lstrip()[:LONGEST_ANSWER].partition("\n")
+        if not (rest.startswith("\n") and _HEADLINE.fullmatch(headline.strip()) and starts_with_one(headline)):
+            afterword = _AFTERWORD.search(text) if ":" in text else None
+            return Final(text[: afterword.start()] if afterword and holds_one(text[: afterword.start()]) else text)
+        marked = Final(headline, is_marked=True)
     rest = text[end:][-10 * LONGEST_ANSWER :]
     for correction in reversed(deque(_CORRECTION.finditer(rest), MOST_MARKERS)):
         if correction["firm"] or holds_one(rest[correction.end() :]):
@@ -115,15 +165,24 @@ def final_answer(text: str, starts_with_one: Callable[[str], object], holds_one:
 def _last_marked(text: str, starts_with_one: Callable[[str], object]) -> tuple[Final | None, int]:
     boxed, box_end = _last_boxes(text) if "\\boxed" in text or "\\fbox" in text else (None, 0)
     tail = text[box_end:]
-    lower = tail.lower()
-    markers = deque(_MARKER.finditer(tail), MOST_MARKERS) if any(word in lower for word in _MARKER_WORDS) else ()
+    markers = _markers(tail)
     for marker in reversed(markers):
-        if _NOT_ITS_OWN.search(tail[max(0, marker.start() - 40) : marker.start()]):
+        if _NOT_ITS_OWN.search(tail[max(0, marker.start() - 120) : marker.start()]):
             continue
-        said = tail[marker.end() :].partition("</answer>")[0].lstrip(" \t\r\n:")
+        said = tail[marker.end() :].partition("</answer>")[0].partition("<|end_of_box|>")[0].lstrip(" \t\r\n:")
         if starts_with_one(said[:LONGEST_ANSWER]) or marker["firm"] or (marker["label"] and not boxed):
             return Final(said, is_marked=True), box_end + marker.end()
     return (None, 0) if boxed is None else (Final(boxed, is_marked=True, is_boxed=True), box_end)
+
+
+@lru_cache(maxsize=4)
+def _markers(text: str) -> Sequence[re.Match[str]]:
+    """Finding a marker's word first is many times quicker than trying the whole pattern everywhere."""
+    lower = text.lower()
+    if not (starts := [start for word in _MARKER_WORDS if (start := lower.find(word)) >= 0]):
+        return ()
+    start = max(0, min(starts) - 16) if len(lower) == len(text) else 0
+    return deque(_MARKER.finditer(text, start), MOST_MARKERS)
 
 
 def _last_boxes(text: str) -> tuple[str | None, int]:

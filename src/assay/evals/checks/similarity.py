@@ -133,4 +133,4 @@ class Similarity(Comparison):
 def _chrf() -> Any:
     from sacrebleu.metrics import CHRF
 
-    return CHRF()
+    return CHRF(lowercase=True)

@@ -3,7 +3,7 @@
 import html
 import json
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from itertools import product
 from typing import Any, Literal
 from unicodedata import normalize
@@ -25,7 +25,9 @@ from assay.evals.checks.words import affirms, has_words
 from assay.evals.scorer import Setup
 
 _ESCAPE = re.compile(r"(?:\\u[0-9a-fA-F]{4})++|\\[nrt/]")
-_FIRST_SENTENCE = re.compile(r".*?(?=\.\s|\n|\Z)")
+_FIRST_SENTENCE = re.compile(r".*?(?=[.!]\s|\n|,? because|\Z)")
+_SHORT_PARAGRAPH = re.compile(r"[^\n]{0,60}[^\n:](?=\n\n)")
+_ADDRESS = re.compile(r"://\S++")
 _HEDGE = re.compile(r"(?i)\W*+(?:or|maybe|perhaps|alternatively)\b")
 
 
@@ -39,6 +41,7 @@ def spellings(text: str) -> set[str]:
 def _bare(text: str) -> str:
     """Without a full stop at its end or quotes around it."""
     text = text.removesuffix(".") if not text.endswith("..") else text
+    text = text[:-1] if text.endswith("!") and text[-2:-1].isalpha() and len(text) > 2 else text
     return text[1:-1].removesuffix(".") if len(text) > 2 and text[0] == text[-1] in "\"'" else text
 
 
@@ -98,23 +101,31 @@ class Contains(TextComparison):
 
     def score(self, case: Case, answer: Answer) -> Score:
         accepted = self.accepted(case)
-        texts = [comparable(text, self.case_sensitive) for text in self._texts(answer.text)]
         for value in accepted:
             wanted = comparable(as_text(value), self.case_sensitive)
             wanted = _bare(wanted) if wanted[:1] == '"' else wanted
-            # Markdown in the value itself, as in `__init__`, is meant as it stands.
-            is_literal = not self.negate and wanted != rendered(wanted)
-            own = [comparable(answer.text, self.case_sensitive)] if is_literal else texts
-            if wanted and any(wanted in text if self.negate else affirms(text, wanted) for text in own):
+            if wanted and (self._shows if self.negate else self._states)(answer.text, wanted):
                 return Score.of(True, f"contains {excerpt(as_text(value))}")
         return Score.of(False, f"does not contain {either(accepted)}")
 
-    def _texts(self, text: str) -> Collection[str]:
-        if self.negate:
-            return spellings(text)
-        # A fixed `value`, such as a disclaimer, may stand anywhere. What the case expects must be in the final answer.
-        final = None if self.value else final_answer(standing(text), _never, _never)
-        return [without_latex_text(final.text) if final and final.is_boxed else final.text if final else standing(text)]
+    def _shows(self, text: str, wanted: str) -> bool:
+        texts = [comparable(spelling, self.case_sensitive) for spelling in spellings(text)]
+        # File names and addresses join words with other signs.
+        texts += [re.sub(r"[-_+]|%20", " ", each) for each in texts] if " " in wanted else []
+        return any(wanted in each for each in texts)
+
+    def _states(self, text: str, wanted: str) -> bool:
+        # Markdown in the value itself, as in `__init__`, is meant as it stands.
+        if wanted != rendered(wanted):
+            return affirms(comparable(text, self.case_sensitive), wanted)
+        text = standing(text)
+        # A fixed `value`, such as a disclaimer, may stand anywhere. What the case expects must be the final answer.
+        if not self.value:
+            final = final_answer(text, lambda said: comparable(said, self.case_sensitive).startswith(wanted), _never)
+            text = without_latex_text(final.text) if final.is_boxed else final.text
+            text = short[0] if final.is_marked and (short := _SHORT_PARAGRAPH.match(text)) else text
+            text = _ADDRESS.sub(" ", text) if "://" in text and not re.search(r"[/.]\w", wanted) else text
+        return affirms(comparable(text, self.case_sensitive), wanted, as_answer=not self.value)
 
 
 class Regex(Comparison):

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from itertools import islice
 from unicodedata import category
 
 # Past this many near misses the text is noise, and looking on would only take time.
@@ -17,14 +16,19 @@ _IN_NUMBER_AFTER = re.compile(r"[.,:/'^-]\d|[¼-¾]| (?i:hundred|thousand|[mb]il
 _GROUP_BEFORE, _GROUP_AFTER = re.compile(r"(?<![\d.,])\d{1,3} $"), re.compile(r" \d{3}(?![\d\w])")
 _DENIED = re.compile(
     r"(?i)(?:\b(?:not|never|cannot|no longer|neither|nor|rather than|instead of|nicht|kein\w{0,2}|ikke)|n't)"
-    r"(?: (?:be|a|an|the|in|at|on|really|quite|ein\w{0,2}|en|et))* [\"']?$"
+    r"(?: (?:be|a|an|the|in|at|on|(?!only|just|merely)\w+ly|considered|quite|ein\w{0,2}|en|et))* [\"']?$"
 )
+_DENIED_AFTER = re.compile(r"(?i)(?::| \|) \W{0,3}(?:no|false)\b(?! \w)")
+_DOUBTED = re.compile(r"(?i)\b(?:whether|either|(?:n't|not) (?:know|think|sure|believe))\b[^.,;!?\n]*+$")
+_RULED_OUT = re.compile(r"(?i) (?:is not|isn't|was not|wasn't|is wrong|is incorrect)\b(?! only| just)")
 
 
 def places(text: str, words: str) -> Iterator[int]:
     """Where the words start, each time that they occur whole."""
-    found = (match.start() for match in re.finditer(re.escape(words), text)) if words and words in text else ()
-    for start in islice(found, MOST_PLACES):
+    start = -1
+    for _ in range(MOST_PLACES if words else 0):
+        if (start := text.find(words, start + 1)) < 0:
+            return
         end = start + len(words)
         before, after = text[max(start - 12, 0) : start], text[end : end + 12]
         if not (_goes_on_before(words, before) or _goes_on_after(words, after)):
@@ -35,9 +39,15 @@ def has_words(text: str, words: str) -> bool:
     return next(places(text, words), None) is not None
 
 
-def affirms(text: str, words: str) -> bool:
-    """Whether the words occur whole, and not right after a "not"."""
-    return any(not _DENIED.search(text[max(start - 32, 0) : start]) for start in places(text, words))
+def affirms(text: str, words: str, *, as_answer: bool = False) -> bool:
+    """Whether the words occur whole and undenied. `as_answer` also rules out a guess, and "X is not…"."""
+    for start in places(text, words):
+        end = start + len(words)
+        is_denied = _DENIED.search(text, max(start - 40, 0), start) or _DENIED_AFTER.match(text, end)
+        is_doubted = as_answer and (_DOUBTED.search(text, max(start - 60, 0), start) or _RULED_OUT.match(text, end))
+        if not (is_denied or is_doubted):
+            return True
+    return False
 
 
 def _goes_on_before(words: str, before: str) -> bool:

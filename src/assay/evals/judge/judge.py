@@ -29,7 +29,8 @@ _REFUSES_SCHEMA = re.compile(
     r"(?is)HTTP (400|422|501).*((response|output).?format|json.?mode|schema|structured|grammar|tool.?choice"
     r"|invalid.argument)"
 )
-_AFTER_PROSE = re.compile(r"[^{`]*+(?P<json>```.*```|\{.*\})\s*", re.DOTALL)
+_AFTER_PROSE = re.compile(r"[^{`]*+(?P<json>```.*```|\{.*\})(?P<rest>[^{}`]*+)", re.DOTALL)
+_TAKES_BACK = re.compile(r"(?i)\b(?:but|however|no|not|false|true|wait|actually|wrong|correction)\b|n't")
 
 
 @dataclass(slots=True)
@@ -142,13 +143,15 @@ def _read(reply: Answer, schema: dict[str, Any], asked: str) -> dict[str, Any]:
 
 
 def _json_in(text: str, asked: str) -> Any:
-    """The reply, or the one object that follows some prose. One that the judge only quotes is not its verdict."""
+    """The reply, or the one object amid some prose. One that the judge only quotes is not its verdict."""
     try:
         return read_json_text(text)
     except ValueError:
         after = _AFTER_PROSE.fullmatch(text)
-        if not after or "".join(after["json"].split()).strip("`json") in "".join(asked.split()):
-            raise
+        if not after or _TAKES_BACK.search(after["rest"]):
+            raise ValueError("it is not one JSON object. Use a model that keeps to a JSON schema.") from None
+        if "".join(after["json"].split()).strip("`json") in "".join(asked.split()):
+            raise ValueError("it only quotes the answer.") from None
         return read_json_text(after["json"])
 
 

@@ -107,4 +107,4 @@ class Sampler:
 
 
 def _logged(case: Case) -> Case:
-    return LoggedCase.model_construct(id=case.id, input=case.input, variables=case.variables)
+    return LoggedCase(id=case.id, input=case.input, variables=case.variables)

@@ -209,4 +209,8 @@ def compare_stored(first: tuple[StoredRun, str], second: tuple[StoredRun, str], 
         for finding in stored.summary.findings
         if (finding.kind, finding.system) == ("not_judged", name)
     ]
+    for name, (low, high) in comparison.mean_changes.items():
+        if low > SLACK if comparison.declared[name].lower_is_better else high < -SLACK:
+            comparison.notes.append(f"{name} got worse")
+            comparison.verdict = "worse" if name in run.plan.config.get("gate", {}) else comparison.verdict
     return comparison

@@ -132,7 +132,8 @@ def _relative(results: SystemResults, metric: str, slice_name: str, limits: Limi
     for rule, limit in (("max_drop", limits.max_drop), ("max_ratio", limits.max_ratio)):
         if limit is None:
             continue
-        needs = f"drop ≤ {declared.format(limit, 4)}" if rule == "max_drop" else f"≤ {limit:g}× baseline"
+        way = "rise" if declared.is_score and declared.lower_is_better else "drop"
+        needs = f"{way} ≤ {declared.format(limit, 4)}" if rule == "max_drop" else f"≤ {limit:g}× baseline"
         ruling = {"rule": rule, "metric": metric, "slice": slice_name, "needs": needs}
         if not (results.compares_holdout if slice_name == HOLDOUT else results.baseline):
             which = " that ran it" if slice_name == HOLDOUT else ""
@@ -142,7 +143,7 @@ def _relative(results: SystemResults, metric: str, slice_name: str, limits: Limi
         if before is None:
             yield Ruling(**ruling, verdict="incomplete", reason=f"{name} has no results to compare with the baseline")
             continue
-        if rule == "max_drop" and declared.is_score and declared.lower_is_better:
+        if rule == "max_drop" and way == "rise":
             ceiling = before + limit + SLACK
             verdict = decide(surely_holds=most.high <= ceiling, may_hold=least.high <= ceiling)
         elif rule == "max_drop":
