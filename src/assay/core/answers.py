@@ -1,6 +1,7 @@
 """What a system gave for one trial of one case."""
 
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any, Literal, TypedDict
 
 from assay.core.messages import Message, RawMessage, Refusal, ToolCall
@@ -23,6 +24,7 @@ _ENDINGS: dict[Ending, str] = {
 _ENDING_OF = {word: ending for ending, words in _ENDINGS.items() for word in words.split()}
 
 
+@lru_cache(maxsize=256)
 def ending_of(word: str) -> Ending | None:
     """What a status or a finish reason means. None for one that is unknown."""
     word = word.strip().lower().replace("-", "_").replace(" ", "_")

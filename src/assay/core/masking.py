@@ -59,6 +59,7 @@ _SIGNS = bytes(chr(code) in "_-.+/~=" for code in range(256))
 _TOKEN_CHARACTERS = bytes(_SIGNS[code] or chr(code) in string.ascii_letters + string.digits for code in range(256))
 _TOKEN_RUN = b"\1" * 20
 _TOKEN_RUNS = re.compile(_TOKEN_RUN + b"+")
+_LONG_RUN = 64
 _MARK = re.compile(r"\[secret:[^\[\]]+\]")
 
 _SALT = os.urandom(16)
@@ -170,6 +171,8 @@ def _without_shapes(text: str, kinds: bytes) -> str:
     for run in _TOKEN_RUNS.finditer(kinds):
         # Such as a latency with all its digits.
         if text[run.start() + 2 : run.end()].isdigit():
+            continue
+        if len(run[0]) < _LONG_RUN and not _SHAPES.search(text, *run.span()):
             continue
         for start in _word_starts(text, *run.span()):
             if start >= kept and (found := _SHAPES.match(text, start, run.end())):

@@ -104,6 +104,8 @@ class Message:
     @property
     def text(self) -> str:
         """What was said, or what a tool gave back."""
+        if len(self.parts) == 1 and isinstance(self.parts[0], Text):
+            return self.parts[0].text
         if self.role == "tool":
             return "\n".join(part.text for part in self.parts if isinstance(part, ToolResult))
         return "\n".join(self.texts)

@@ -86,8 +86,11 @@ def require_known(transcript: Iterable[Message]) -> None:
 
 
 def read_message(raw: RawMessage) -> Message:
-    if len(raw) == 2 and raw.get("role") == "user" and isinstance(raw.get("content"), str):
-        return Message("user", (Text(raw["content"]),))
+    role, content = raw.get("role"), raw.get("content")
+    # Most messages are only text, and a run reads several for each answer.
+    if type(content) is str and role in ("user", "assistant") and sum(map(bool, raw.values())) == 1 + bool(content):
+        text, thinking = split_thinking(content) if role == "assistant" else (content, None)
+        return Message(role, (Text(text),) if thinking is None else (Thinking(thinking), Text(text)))
     try:
         return _message(raw)
     except (LookupError, TypeError, AttributeError, ValueError):

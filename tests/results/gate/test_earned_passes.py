@@ -241,7 +241,8 @@ def scorer_sets(draw):
 
 
 def case_for(configs):
-    expected = {"fee": 5} if "fields" in configs and not configs.keys() & {"number", "choice"} else "5"
+    reads_text = configs.keys() & {"number", "choice", "equals", "contains", "similarity"}
+    expected = {"fee": 5} if "fields" in configs and not reads_text else "5"
     if expected == "5":
         configs.pop("fields", None)
     return Case(id="a", input="What is the fee?", expected=expected, **EXPECTATIONS)

@@ -1,5 +1,6 @@
 """A model, as a system or the judge names it, and the client that asks it."""
 
+from functools import cache
 from typing import Any
 
 import orjson
@@ -84,6 +85,12 @@ def without_secrets(config: Any) -> Any:
     return without_url_secrets(config) if isinstance(config, str) else config
 
 
+@cache
+def _url_of(endpoint: str, route: str) -> str:
+    base, mark, query = endpoint.partition("?")
+    return f"{base.rstrip('/').removesuffix(f'/{route}')}/{route}{mark}{query}"
+
+
 class ModelClient:
     def __init__(self, name: str, config: ModelConfig, session: CallSession) -> None:
         self.caller = session.caller(name, config)
@@ -148,8 +155,7 @@ class ModelClient:
         return await litellm_route.complete(self._for_litellm(request))
 
     async def _post(self, route: str, request: dict[str, Any]) -> Any:
-        base, mark, query = (self._config.endpoint or "").partition("?")
-        url = f"{base.rstrip('/').removesuffix(f'/{route}')}/{route}{mark}{query}"
+        url = _url_of(self._config.endpoint or "", route)
         return read_json(await self._http.request("POST", url, self._headers, orjson.dumps(request)))
 
     def _for_litellm(self, request: dict[str, Any]) -> dict[str, Any]:

@@ -34,8 +34,10 @@ def read_completion(reply: Any, native: Any = None) -> Reply:
         remarks: list[RawMessage] = []
         if native.get("object") == "response":
             said, remarks = _without_commentary(said, native["output"])
-        require_known([said])
-        thinking = next((part.text for part in said.parts if isinstance(part, Thinking)), None)
+        kinds, thinking = set(map(type, said.parts)), None
+        if kinds != {Text}:
+            require_known([said])
+            thinking = next((part.text for part in said.parts if isinstance(part, Thinking)), None)
         answer = Answer(
             output=said.text,
             status="truncated" if ending_of(word) == "truncated" else "ok",
@@ -50,7 +52,7 @@ def read_completion(reply: Any, native: Any = None) -> Reply:
         raise _no_completion(reply) from None
     except ValueError as error:
         raise Fault("refused", f"the reply can't be read: {str(error).partition('. Write')[0]}.") from None
-    if said.has(Refusal) or ending_of(word) == "declined":
+    if Refusal in kinds or ending_of(word) == "declined":
         words = "".join(part.text for part in said.parts if isinstance(part, Refusal))
         before = "".join(part.text for part in said.parts if type(part) is Text)
         answer.output, answer.messages = words, [*remarks, declining(before, words)]

@@ -83,7 +83,8 @@ _CORRECTION = re.compile(
     r"|\bkorrektur\b|\d otherwise\b|\b(?:but|however)\W+(?:that|this|it|i) (?:ignore[sd]"
     r"|forg[eo]ts?|overlook|misse[sd]))"
     r"|\b(?:it's|is) (?:actually|really)\b|\bthe (?:correct|actual|real) (?:result|value|total)\b"
-    r"|(?:^|(?<=[.!?\n,;(]))\s*+(?:(?:but|oh|hmm)\W+)?(?:wait(?!\W+no\b)|actually|oops|sorry|i mean|or rather|make that)\b"
+    r"|(?:^|(?<=[.!?\n,;(]))\s*+(?:(?:but|oh|hmm)\W+)?(?:wait(?!\W+no\b)|actually|oops|sorry|i mean"
+    r"|or rather|make that)\b"
 )
 
 

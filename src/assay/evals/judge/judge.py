@@ -135,9 +135,9 @@ class Judge:
 def _read(reply: Answer, schema: dict[str, Any], asked: str) -> dict[str, Any]:
     if reply.status == "truncated":
         raise ValueError("it was cut off. Raise the judge's max_tokens.")
-    verdicts: dict[str, Any] = _as_asked(_json_in(reply.text, asked), schema)
+    verdicts: dict[str, Any] = _json_in(reply.text, asked)
     validator = _validator(orjson.dumps(schema))
-    if not validator.is_valid(verdicts):
+    if not (validator.is_valid(verdicts) or validator.is_valid(verdicts := _as_asked(verdicts, schema))):
         raise ValueError(excerpt(next(validator.iter_errors(verdicts)).message, 160))
     return verdicts
 
