@@ -68,6 +68,8 @@ def test_the_sets_own_numbers_settle_the_notation():
         ("contains", "5 days", "2.5 days", "fail"),
         ("contains", "5", "it is -5", "fail"),
         ("contains", "5", "3-5 days", "fail"),
+        ("contains", "Answer: 5", "So. Answer: 5", "pass"),
+        ({"type": "number", "negate": True}, "81", "between 80 and 81", "fail"),
         ("contains", "北京", "北京是首都。", "pass"),
         ({"type": "contains", "value": "no", "negate": True}, None, "I know", "fail"),
         ({"type": "contains", "value": ["x", "y"], "negate": True}, None, "only y", "fail"),

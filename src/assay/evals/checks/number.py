@@ -7,12 +7,13 @@ from typing import Any, Literal
 from pydantic import Field
 
 from assay.core.answers import Answer
-from assay.core.files.numbers import Notation, notation_of, read_number, settle_notation
+from assay.core.files.numbers import Notation, find_numbers, notation_of, read_number, settle_notation
 from assay.core.masking import excerpt
 from assay.core.score import Score
 from assay.evals.cases.case import Case
 from assay.evals.checks.base import Comparison, either
 from assay.evals.checks.quantities import Quantity, expected_quantity, given_quantity
+from assay.evals.checks.reading import LONGEST_ANSWER
 from assay.evals.scorer import Setup
 
 
@@ -48,6 +49,9 @@ class Number(Comparison):
     def score(self, case: Case, answer: Answer) -> Score:
         given, known = given_quantity(answer.text), self._expected
         wanted = [(known[value].token if isinstance(value, str) else value) for value in self.accepted(case)]
+        # What is forbidden has been said even as the end of a range or a sum.
+        if given is None and self.negate and (said := find_numbers(answer.text[-LONGEST_ANSWER:])):
+            given = Quantity(said[-1], frozenset())
         if given is None:
             return Score.of(False, f"expected {either(wanted)}, got no single number")
         alike = [

@@ -74,17 +74,13 @@ class Equals(TextComparison):
 
     def _reads_as(self, text: str, wanted: set[str], accepted: list[Any]) -> bool:
         # A list in `expected` stands for several accepted answers, but may also be the one answer.
-        if isinstance(items := as_structure(text[:LONGEST_ANSWER]), list) and list(map(as_text, items)) == list(
-            map(as_text, accepted)
-        ):
+        items = as_structure(text) if len(text) < LONGEST_ANSWER else None
+        if isinstance(items, list) and list(map(as_text, items)) == list(map(as_text, accepted)):
             return True
         wanted, shown = {_bare(value) for value in wanted} - {""}, standing(text)
 
         def is_wanted(said: str) -> bool:
-            return (
-                len(said) < len(max(wanted, key=len, default="")) + LONGEST_ANSWER
-                and _bare(comparable(said, self.case_sensitive)) in wanted
-            )
+            return _bare(comparable(said, self.case_sensitive)) in wanted
 
         if is_wanted(shown):
             return True
@@ -120,7 +116,7 @@ class Contains(TextComparison):
             return affirms(comparable(text, self.case_sensitive), wanted)
         text = standing(text)
         # A fixed `value`, such as a disclaimer, may stand anywhere. What the case expects must be the final answer.
-        if not self.value:
+        if not (self.value or "answer" in wanted.lower() or "\\boxed" in wanted):
             final = final_answer(text, lambda said: comparable(said, self.case_sensitive).startswith(wanted), _never)
             text = without_latex_text(final.text) if final.is_boxed else final.text
             text = short[0] if final.is_marked and (short := _SHORT_PARAGRAPH.match(text)) else text

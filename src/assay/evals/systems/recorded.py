@@ -126,7 +126,7 @@ class RecordedSystem(System):
         named = {name: cells[column] for name, column in columns.items() if column in cells}
         # With the output named, no other column can be taken for it.
         others_count = "output" not in self.fields
-        return {key: cells[key] for key in cells.keys() - taken if others_count or key in _FIELDS} | named
+        return {key: cells[key] for key in cells if key not in taken and (others_count or key in _FIELDS)} | named
 
 
 def _is_among(value: Any, wanted: list[str]) -> bool:
