@@ -47,7 +47,7 @@ _NEGATION = (
     r"(?i:\b(?:not|never|neither|nor|cannot|hardly|whether|if|rather than|instead of|rule out"
     r"|nicht|kein\w*|ikke)\b|n't\b|\bno $)"
 )
-_NEGATED = lazily_compiled(rf"{_NEGATION}(?:(?!\b(?:but|so|sondern|men)\b)[^.,;:!?\n])*+$")
+_NEGATED = lazily_compiled(rf"{_NEGATION}(?:(?!\b(?:but|so|sondern|men)\b)[^.,;:!?\n])*+\Z")
 _SUPPOSED = lazily_compiled(f"(?i){SUPPOSED}")
 _MARKED_WRONG = lazily_compiled(r"(?i)[^\n,]{0,80}?(?: - |: |\(|\. )(?:incorrect|wrong|❌)")
 _REJECTED = lazily_compiled(

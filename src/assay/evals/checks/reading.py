@@ -64,11 +64,11 @@ _MARKER_WORDS = (
 SUPPOSED = (
     r"\b(?:if|at first glance|initially|(?:might|may|could|would|people|many|some"
     r"|often) (?:\w+ )?(?:think|say|assume))\b"
-    r"(?:(?!\b(?:but|however)\b)[^.!?\n]|\.\d)*+$"
+    r"(?:(?!\b(?:but|however)\b)[^.!?\n]|\.\d)*+\Z"
 )
 _NOT_ITS_OWN = re.compile(
-    r"(?i)\b(?:wrong|incorrect|tempting|common|your|their|previous|falsche|forkerte?)[ \"']+(?:\w+ )?$"
-    r"|(?:\b(?:if|whether|not|unless|suppose|assume|doubt)|n't)\b[\w ']{0,25}$"
+    r"(?i)\b(?:wrong|incorrect|tempting|common|your|their|previous|falsche|forkerte?)[ \"']+(?:\w+ )?\Z"
+    r"|(?:\b(?:if|whether|not|unless|suppose|assume|doubt)|n't)\b[\w ']{0,25}\Z"
     rf"|{SUPPOSED}"
 )
 _HEADLINE = re.compile(r"(?:\w = )?[^\s:]{1,30}(?: \w{1,12}\.?)?")
