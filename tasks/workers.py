@@ -14,6 +14,7 @@ from typing import Any, Self
 from prefect.context import SettingsContext, get_settings_context
 from prefect.task_runners import ProcessPoolTaskRunner
 
+from assay.core.gc_tuning import rare_collections
 from assay.tasks.base import quiet_console, temporary_variable
 
 _for_life = ExitStack()
@@ -66,3 +67,4 @@ def exit_with_parent() -> None:
     threading.Thread(target=watch, name="assay-parent", daemon=True).start()
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     _for_life.enter_context(quiet_console())
+    _for_life.enter_context(rare_collections())

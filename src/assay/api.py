@@ -10,6 +10,7 @@ from typing import Any
 import polars as pl
 
 from assay.core.errors import InputError
+from assay.core.gc_tuning import rare_collections
 from assay.evals.loading import EvalSource
 from assay.report.summary import summary_document
 from assay.report.terminal import plain_text
@@ -18,7 +19,6 @@ from assay.results.record.summary import Summary, Verdict
 from assay.runs.request import RunRequest, checked_request
 from assay.runs.run import LiveRun
 from assay.server.connection import Connection, connect
-from assay.server.gc_tuning import rare_collections
 from assay.store.tables import ANSWERS, CASES, METRICS, SCORES
 
 

@@ -8,8 +8,8 @@ import click
 
 from assay.cli.output import Output, budget_option, eval_argument, reveal_option, with_output
 from assay.cli.run import is_interactive
+from assay.core.gc_tuning import quick_imports
 from assay.server.connection import connect
-from assay.server.gc_tuning import quick_imports
 
 
 @click.command()

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from assay.cli.output import Output, eval_argument, with_output
+from assay.core.gc_tuning import quick_imports
 from assay.server.connection import connect
-from assay.server.gc_tuning import quick_imports
 
 if TYPE_CHECKING:
     from assay.results.record.stored import StoredRun
