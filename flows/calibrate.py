@@ -13,6 +13,7 @@ from assay.tasks.calibrate import (
     load_pairs,
     save_pairs,
     trust_judge,
+    tune,
     vary,
     write_calibration,
 )
@@ -23,6 +24,8 @@ async def calibrate(request: CalibrationRequest) -> Calibration:
     """Measure an eval's judge against people's labels."""
     calibrator, variants = await load_labels(request)
     calibration = await judge_labels(calibrator, probe=request.probe)
+    if request.tune and calibration.complete:
+        calibrator, calibration = await tune(calibrator, calibration)
     for variant in variants if calibration.complete and calibrator.labelled_set.labelled else ():
         calibration = await vary(calibrator, calibration, variant)
     calibration = await write_calibration(calibrator, calibration, variants, reveal=request.reveal)

@@ -9,6 +9,7 @@ import re
 from attrs import evolve, frozen
 from prefect.artifacts import acreate_markdown_artifact
 
+from assay.calibration.corrected import corrected_figures
 from assay.core.errors import listed
 from assay.core.formatting import counted
 from assay.core.masking import describe, mask
@@ -106,7 +107,8 @@ def _logged(shard: ShardRef) -> ShardRef:
 @step("{run.eval} after {cases_run}")
 async def may_stop(live: LiveRun, run: RunRef, shards: list[ShardRef], cases_run: int) -> bool:
     """Whether the cases so far settle the verdict."""
-    return await asyncio.to_thread(is_settled, live.spec.with_plan(trust=run.trust), cases_run)
+    spec = live.spec.with_plan(trust=run.trust)
+    return await asyncio.to_thread(lambda: is_settled(spec, cases_run, corrected_figures(spec.record())))
 
 
 @step("{run.eval}")

@@ -10,10 +10,9 @@ from functools import cached_property
 from assay.calibration.agreement import Calibration, lack_of_labels
 from assay.calibration.calibrator import Calibrator
 from assay.calibration.labelled_set import LabelledSet
-from assay.calibration.labels import Label, Labelled, answer_key, consensus
+from assay.calibration.labels import Label, Labelled, answer_key, consensus, usual_grade
 from assay.core.answers import Answer
 from assay.core.concurrency import Pool
-from assay.core.masking import mask
 from assay.core.score import Score
 from assay.evals.calls.caller import CallSession
 from assay.evals.cases.case import Case
@@ -48,8 +47,8 @@ class Advice:
             review=review,
             calibrate=calibrate,
             lacks_labels=f"Label answers with `{review}`, then finish with {resume}",
-            disagrees=f"See where it differs with `{calibrate}`. After a change to the judge or "
-            f"its criteria, go on with `assay run {path} --rescore {run_id}{store}`",
+            disagrees=f"See where it differs with `{calibrate}`, and improve it with --tune. After a change to "
+            f"the judge, go on with `assay run {path} --rescore {run_id}{store}`",
             failed=f"Go on with {resume}",
         )
 
@@ -57,13 +56,24 @@ class Advice:
         if not calibration.complete:
             return Trust(state="refused", reason=f"the judge is not calibrated: {calibration.reason}. {self.failed}")
         advice = self.lacks_labels if calibration.lacks_labels else self.disagrees
+        advice = self.if_reworded([name for name, each in calibration.criteria.items() if each.reworded]) + advice
+        if calibration.labels_wanted:
+            advice = f"About {calibration.labels_wanted:,} more labels would decide it. {advice}"
         reason = f"the judge ({calibration.served_model or calibration.model}) is not trusted: {calibration.reason}"
         return Trust(
             state="refused",
             reason=f"{reason}. {advice}",
             next_command=self.review if calibration.lacks_labels else self.calibrate,
             calibration=calibration.calibration_id,
+            labels_wanted=calibration.labels_wanted,
         )
+
+    def if_reworded(self, names: Collection[str]) -> str:
+        return f"If the question means the same, say so with `{keeping(self.calibrate, names)}`. " if names else ""
+
+
+def keeping(calibrate: str, names: Iterable[str]) -> str:
+    return calibrate + "".join(f" --keep-labels {shlex.quote(name)}" for name in names)
 
 
 def typed_path(path: str | os.PathLike[str] | None) -> str:
@@ -90,12 +100,15 @@ class JudgingService:
         if not self._config:
             return Trust()
         if not self._config.model:
+            await asyncio.to_thread(lambda: self._labelled_set().history.save())
             return Trust(state="people", next_command=self._advice.review)
         if not self._config.calibration.required:
             return Trust(state="uncalibrated")
         calibrator = await asyncio.to_thread(lambda: self._calibrator)
         if lack := lack_of_labels(calibrator.labelled_set):
-            reason = f"the judge is not calibrated: {lack}. {self._advice.lacks_labels}"
+            await asyncio.to_thread(calibrator.labelled_set.history.save)
+            advice = self._advice.if_reworded(calibrator.labelled_set.reworded) + self._advice.lacks_labels
+            reason = f"the judge is not calibrated: {lack}. {advice}"
             return Trust(state="refused", reason=reason, next_command=self._advice.review)
         # Which model is served shows only in the judge's replies, so any that has earned trust will do until then.
         if trusted := calibrator.trusted():
@@ -111,10 +124,11 @@ class JudgingService:
         return self._trust(await self._calibrator.calibrate_model(None if strangers[0] == UNNAMED else strangers[0]))
 
     def _trust(self, calibration: Calibration) -> Trust:
+        cost = self._calibrator.cost
         if not calibration.trusted:
-            return self._advice.refusal(calibration)
+            return self._advice.refusal(calibration).model_copy(update={"cost": cost})
         served = [each.served_model or UNNAMED for each in self._calibrator.trusted()]
-        return Trust(state="calibrated", calibration=calibration.calibration_id, served_models=served)
+        return Trust(state="calibrated", calibration=calibration.calibration_id, served_models=served, cost=cost)
 
     def assessor(self, trust: Trust) -> Assessor:
         """Whoever may answer criteria under this decision. All its callers share one pool."""
@@ -124,7 +138,8 @@ class JudgingService:
 
     def _new_assessor(self, trust: Trust) -> Assessor:
         if trust.state == "people":
-            return People(self._labelled_set().labelled, trust.next_command)
+            labelled_set = self._labelled_set()
+            return People(labelled_set.labelled, self._advice.if_reworded(labelled_set.reworded), trust.next_command)
         if self._config and trust.state == "calibrated":
             return CalibratedJudge(self._config, self._session, trust.served_models)
         if self._config and trust.state == "uncalibrated":
@@ -188,9 +203,11 @@ class CalibratedJudge(Judge):
 class People:
     """Scores from labels, for an eval without a judge model."""
 
-    def __init__(self, labelled: Mapping[str, Labelled], review: str) -> None:
+    def __init__(self, labelled: Mapping[str, Labelled], if_reworded: str, review: str) -> None:
         self.pool, self._labelled = Pool(1), labelled
-        self._unlabelled = Score.error(f"waiting for people's labels. Give them with `{review}`, then resume")
+        self._unlabelled = Score.error(
+            f"waiting for people's labels. {if_reworded}Give them with `{review}`, then resume"
+        )
 
     async def assess(self, case: Case, answer: Answer, criteria: Mapping[str, Criterion]) -> Judgement:
         entry = self._labelled.get(answer_key(case, answer))
@@ -202,9 +219,10 @@ class People:
     def _score(self, criterion: Criterion, case: Case, answer: Answer, labels: list[Label]) -> Score:
         if isinstance(asked := criterion.ask(case, answer), Score):
             return asked
-        # Here a label is the verdict itself, so a yes to another question must not pass.
-        labels = [label for label in labels if label.question in (None, mask(criterion.for_people(case)))]
         if not labels:
             return self._unlabelled
-        said = (f"{label.by or 'the labels file'} said {'yes' if label.verdict else 'no'}" for label in labels)
-        return Score.of(consensus(labels), ", ".join(said))
+        grade = usual_grade(labels)
+        said = ", ".join(f"{label.by or 'the labels file'} said {label.word}" for label in labels)
+        if grade is not None:
+            return criterion.read({"grade": grade, "reason": said}, case, answer)
+        return Score.of(consensus(labels), said)

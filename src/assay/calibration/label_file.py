@@ -1,11 +1,12 @@
 """Reading a file of people's labels: a case's columns, an answer's columns, and the verdicts."""
 
+import re
 from collections.abc import Callable, Collection, Iterator, Mapping
 from functools import cached_property, partial
 from pathlib import PurePath
 from typing import Any
 
-from assay.calibration.labels import ANSWER_PARTS, Label, Labelled, answer_key
+from assay.calibration.labels import ANSWER_PARTS, LONGEST_NOTE, Label, Labelled, answer_key
 from assay.core.answers import Answer
 from assay.core.errors import InputError, listed, suggest
 from assay.core.files.cells import as_bool, as_text
@@ -15,11 +16,15 @@ from assay.core.files.rows import read_rows
 from assay.core.masking import excerpt
 from assay.evals.cases.case import Case, plain
 from assay.evals.cases.sets import ALIASES, CaseReader, CaseSet, id_from_input, known_columns, match_columns
+from assay.evals.judge.criterion import Criterion
+from assay.evals.judge.graded import Scale
 from assay.evals.judge.pairwise import PAIRWISE
 from assay.evals.loading import EvalFile
 from assay.evals.systems.reported import read_reported
 
 LABELLER = ("labeller", "labeler", "annotator", "reviewer")
+NOTE = ("note", "notes", "comment")
+_GRADE = re.compile(r"(?P<grade>-?\d{1,9})(?:[.,]0+)?(?:\s*/\s*(?P<of>\d{1,9}))?")
 _OUTPUT = ("output", "response", "answer")
 _PAIR = (("output_a", "answer_a", "output_1"), ("output_b", "answer_b", "output_2"))
 _WINNER = ("winner", "label")
@@ -34,12 +39,34 @@ def yes_or_no(value: Any, column: str, place: str) -> bool | None:
     return verdict
 
 
+def verdict_in(value: Any, criterion: Criterion, column: str, place: str) -> bool | int | None:
+    """The verdict, or on a scale the grade. None for a blank."""
+    text = as_text(value).strip()
+    if not (text and isinstance(criterion, Scale)):
+        return yes_or_no(value, column, place)
+    grades, written = criterion.grades, _GRADE.fullmatch(text)
+    if written and int(written["grade"]) in grades and int(written["of"] or grades[-1]) == grades[-1]:
+        return int(written["grade"])
+    for grade, name in criterion.levels.items():
+        if name.casefold() == text.casefold():
+            return grade
+    raise InputError(
+        f'{place}: {column} is "{excerpt(text, 40)}". '
+        f"Write a whole grade from {grades[0]} to {grades[-1]}, or leave it blank."
+    )
+
+
+def note_in(cells: Mapping[str, Any], criterion: str) -> str:
+    columns = (column_key(f"{criterion} note"), *NOTE)
+    return next((note for name in columns if (note := as_text(cells.get(name)).strip())), "")[:LONGEST_NOTE]
+
+
 def labeller_in(cells: dict[str, Any]) -> str:
     return next((plain(as_text(cells[name])) for name in LABELLER if name in cells), "")
 
 
 def read_answer_labels(
-    location: str, file: EvalFile, case_set: CaseSet, criteria: Collection[str]
+    location: str, file: EvalFile, case_set: CaseSet, criteria: Mapping[str, Criterion]
 ) -> dict[str, Labelled]:
     columns = {column_key(name): name for name in criteria}
     table = _Table(location, file, [*_OUTPUT, *ANSWER_PARTS, *columns])
@@ -51,12 +78,20 @@ def read_answer_labels(
     output = table.column([name for name in _OUTPUT if name not in columns])
     labelled: dict[str, Labelled] = {}
     for row, cells, read_case in table.read(case_set, {output, *ANSWER_PARTS, *columns}):
-        verdicts = {name: yes_or_no(cells.get(column), name, row.place) for column, name in columns.items()}
+        verdicts = {
+            name: verdict_in(cells.get(column), criteria[name], name, row.place) for column, name in columns.items()
+        }
         if given := {name: verdict for name, verdict in verdicts.items() if verdict is not None}:
             parts = {part: cells.get(part) for part in ANSWER_PARTS if part not in columns}
             entry = _entry(labelled, read_case(), row, _answer(parts | {"output": cells.get(output)}, row))
-            for name, verdict in given.items():
-                entry.add(name, Label(verdict, labeller_in(cells)))
+            for name, said in given.items():
+                question = as_text(cells.get(column_key(f"{name} question"))).strip() or None
+                entry.add(
+                    name,
+                    Label(None, labeller_in(cells), "file", question, None, note_in(cells, name)).saying(
+                        said, criteria[name]
+                    ),
+                )
     return labelled
 
 
@@ -100,8 +135,8 @@ class _Table:
 
     def columns_of_verdicts(self) -> list[str]:
         cells = [cell for row in self.rows for cell in row.cells.items()]
-        others = {name for name, value in cells if as_bool(value) is None}
-        known = known_columns(self._fields) | set(_OUTPUT)
+        others = {name for name, value in cells if as_bool(value) is None and not _GRADE.fullmatch(as_text(value))}
+        known = known_columns(self._fields) | {*_OUTPUT, "case_id"}
         return sorted(name for name, key in self._keys.items() if name not in others and key not in known)
 
     def column(self, names: Collection[str]) -> str:

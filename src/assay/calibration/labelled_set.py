@@ -1,54 +1,57 @@
-"""Gathering an eval's labels into the set on which its judge is measured."""
+"""The set of labelled answers, or pairs, on which a judge is measured."""
 
-from collections.abc import Mapping
-from datetime import datetime
+from collections.abc import Collection, Iterable, Mapping
 from functools import cached_property
-from pathlib import Path
 from typing import ClassVar
 
-import orjson
-import polars as pl
-
-from assay.calibration.label_file import read_answer_labels, read_pair_labels
-from assay.calibration.labels import Labelled, add_rows, consensus, standing
-from assay.core.answers import Answer
-from assay.core.errors import InputError
-from assay.core.files.text import decode, read_bytes, write_whole
+from assay.calibration.gathering import SUBJECT, Gathered, gather_labels, needs_label
+from assay.calibration.history import History
+from assay.calibration.label_file import read_pair_labels
+from assay.calibration.labels import Labelled, consensus, standing, usual_grade
+from assay.core.errors import InputError, suggest
 from assay.core.hashing import digest
+from assay.core.masking import mask
+from assay.core.metrics import MEAN
 from assay.core.score import Score, Status
 from assay.evals.admission import read_eval_set
-from assay.evals.cases.case import Case
 from assay.evals.cases.sets import CaseSet
-from assay.evals.fingerprints import bind_scorers, judge_identity
-from assay.evals.judge.criterion import Criterion, Question
+from assay.evals.checking import Checker, is_spared
+from assay.evals.fingerprints import bind_scorers, judge_identity, judge_server, scorer_fingerprint
+from assay.evals.judge.criterion import Criterion
+from assay.evals.judge.graded import Scale
 from assay.evals.judge.jobs import Job
 from assay.evals.judge.judge import Judgement
 from assay.evals.judge.pairwise import PAIRWISE, WORDING, pair_jobs, preference_of
+from assay.evals.judge.tuning import Tuning
 from assay.evals.loading import EvalFile, load_eval
 from assay.evals.templates import Template
-from assay.results.record.reader import Reader
 from assay.results.run_spec import RunSpec
 from assay.store.store import Store
-from assay.store.tables import LABELS
 
-# In a pairwise labelled_set: the judge named no winner. It agrees with no label.
+# In a pairwise set: the judge named no winner. It agrees with no label.
 UNDECIDED: Status = "skipped"
+# A shorter answer, such as "I don't know", can stand in a question without having been taken from a label.
+SHORTEST_QUOTE = 20
 
-EXPORT_SUFFIX = "reviews.jsonl"
-_IDENTITY = ["answer_key", "criterion", "by", "at"]
+# One served model's, by answer key and criterion.
+Verdicts = dict[str, dict[str, Score]]
 
 
 class LabelledSet:
     subject: ClassVar[str]
-    # Of the file that travels in git.
-    suffix: ClassVar[str]
 
     def __init__(
-        self, file: EvalFile, store: Store, names: list[str], judge_fingerprint: str, labelled: dict[str, Labelled]
+        self, file: EvalFile, store: Store, gathered: Gathered, judge: str, told: Mapping[str, list[str]]
     ) -> None:
+        """`judge` is its fingerprint. `told` has, by criterion, all that the user has written for the judge to read."""
         assert file.eval.judge
-        self.file, self.store, self.config = file, store, file.eval.judge
-        self.names, self.judge_fingerprint, self.labelled = names, judge_fingerprint, labelled
+        self.file, self.store, self.config, self.names = file, store, file.eval.judge, list(told)
+        self.labelled, self.reworded, self.history = gathered.labelled, gathered.reworded, gathered.history
+        self.judge_fingerprint = digest(judge, server) if (server := judge_server(file)) else judge
+        self.wording, self._told = digest(sorted(told.values())), _plain(*map(" ".join, told.values()))
+        # The criteria on a scale, and the verdicts that an `unless` check gives in the judge's place.
+        self.scales: dict[str, Scale] = {}
+        self.spared: Verdicts = {}
 
     @cached_property
     def truth(self) -> dict[str, dict[str, bool]]:
@@ -57,8 +60,45 @@ class LabelledSet:
         return {n: {key: consensus(e.labels[n]) for key, e in entries if n in e.labels} for n in self.names}
 
     @cached_property
+    def grades(self) -> dict[str, dict[str, int]]:
+        """The grades that people give, by criterion and answer key. Yes and no are 1 and 0."""
+        return {
+            name: {
+                key: (usual_grade(self.labelled[key].labels[name]) or 0) if name in self.scales else int(verdict)
+                for key, verdict in truth.items()
+            }
+            for name, truth in self.truth.items()
+        }
+
+    @cached_property
     def fingerprint(self) -> str:
-        return digest(self.judge_fingerprint, self.truth)
+        return digest(self.judge_fingerprint, self.truth | {name: self.grades[name] for name in self.scales})
+
+    @cached_property
+    def ids(self) -> set[str]:
+        return {entry.id for entry in self.labelled.values()}
+
+    @cached_property
+    def counted(self) -> set[str]:
+        """The keys of the answers that this judge was not tuned to. Trust and the corrected rate rest on them alone."""
+        shown = self.history.shown_before(self.wording)
+        return {key for key, entry in self.labelled.items() if entry.id not in shown and not self._quotes(entry)}
+
+    def _quotes(self, entry: Labelled) -> bool:
+        said = [_plain(answer.text) for answer in entry.answers]
+        quoted = [text for text in said if text in self._told]
+        return any(len(text) > SHORTEST_QUOTE or _plain(entry.case.question) in self._told for text in quoted)
+
+    def to_judge(self, key: str) -> set[str]:
+        """The criteria of an answer that have a label and need a call."""
+        return self.labelled[key].labels.keys() - self.spared.get(key, {}).keys()
+
+    def range_of(self, name: str) -> range:
+        return self.scales[name].grades if name in self.scales else range(2)
+
+    def gates_mean(self, name: str) -> bool:
+        """Whether the grades themselves must agree with people's, and not only on which side of `min` they fall."""
+        return name in self.scales and (self.scales[name].min is None or f"{name}.{MEAN}" in self.file.eval.gate)
 
     def jobs(self, key: str) -> list[Job]:
         """The calls that put one labelled answer to the judge."""
@@ -70,36 +110,81 @@ class LabelledSet:
         return jobs[0].judgement
 
 
+def _plain(*texts: str) -> str:
+    """Words between single spaces, so that `in` finds a quote of whole words however it was set."""
+    words = "".join(sign if sign.isalnum() else " " for sign in mask(" ".join(texts)).casefold()).split()
+    return f" {' '.join(words)} "
+
+
 class LabelledAnswers(LabelledSet):
-    subject, suffix = "criteria", "calibration.json"
+    subject = SUBJECT
 
     def __init__(
         self,
         file: EvalFile,
         store: Store,
-        case_set: CaseSet,
+        gathered: Gathered,
         criteria: dict[str, Criterion],
         scorers: Mapping[str, str],
     ) -> None:
-        self.criteria, self.case_set = criteria, case_set
-        fingerprint = digest([(name, scorers[name]) for name in criteria])
-        super().__init__(file, store, list(criteria), fingerprint, gather_labels(file, store, case_set, criteria))
+        told = {name: [each.meaning(), *_texts_of(each.tuning)] for name, each in criteria.items()}
+        super().__init__(file, store, gathered, digest([(name, scorers[name]) for name in criteria]), told)
+        self.criteria, self._gathered, self._scorers = criteria, gathered, scorers
+        self.scales = {name: each for name, each in criteria.items() if isinstance(each, Scale)}
+        self.spared = self._spared()
 
     @classmethod
     def of(cls, run: RunSpec) -> "LabelledAnswers":
-        return cls(run.file, run.store, run.case_set, run.criteria, run.plan.scorers)
+        return cls.gathered(run.file, run.store, run.case_set, run.criteria, run.plan.scorers)
+
+    @classmethod
+    def gathered(
+        cls, file: EvalFile, store: Store, case_set: CaseSet, criteria: dict[str, Criterion], scorers: Mapping[str, str]
+    ) -> "LabelledAnswers":
+        return cls(file, store, gather_labels(file, store, case_set, criteria), criteria, scorers)
+
+    def _spared(self) -> Verdicts:
+        sparing = {name: each for name, each in self.criteria.items() if each.unless}
+        if not sparing:
+            return {}
+        checks = {name: self.file.eval.checks[name] for each in sparing.values() if (name := each.unless)}
+        scores = Checker({**checks, **sparing}).scores_of([(e.case, e.answers[0]) for e in self.labelled.values()])
+        return {
+            key: spared
+            for key, own in zip(self.labelled, scores, strict=True)
+            if (spared := {name: own[name] for name in sparing if name in own and is_spared(own[name])})
+        }
+
+    def tuned(self, tunings: Mapping[str, Tuning]) -> "LabelledAnswers":
+        """The same labels, for the judge that this tuning would make."""
+        criteria = {name: each.model_copy().tune(tunings.get(name)) for name, each in self.criteria.items()}
+        scorers = dict(self._scorers)
+        scorers |= {name: scorer_fingerprint(self.file, each, scorers, each.files) for name, each in criteria.items()}
+        return LabelledAnswers(self.file, self.store, self._gathered, criteria, scorers)
+
+    def asked(self, key: str) -> dict[str, Criterion]:
+        """Also those without a label, since in a run they share the prompt."""
+        case, (answer,) = self.labelled[key].case, self.labelled[key].answers
+        return {
+            name: criterion
+            for name, criterion in self.criteria.items()
+            if name not in self.spared.get(key, {}) and needs_label(criterion, case, answer)
+        }
 
     def jobs(self, key: str) -> list[Job]:
-        case, (answer,) = self.labelled[key].case, self.labelled[key].answers
-        # Also those without a label, since in a run they share the prompt.
-        criteria = {
-            name: criterion for name, criterion in self.criteria.items() if needs_label(criterion, case, answer)
-        }
+        case, (answer,), criteria = self.labelled[key].case, self.labelled[key].answers, self.asked(key)
         return [Job({"answer": key}, lambda judge: judge.assess(case, answer, criteria))]
 
 
+def _texts_of(tuning: Tuning | None) -> Iterable[str]:
+    if tuning:
+        yield tuning.guidance
+        for example in tuning.examples:
+            yield from (*example.shown.values(), str(example.verdict), example.note)
+
+
 class LabelledPairs(LabelledSet):
-    subject, suffix = PAIRWISE, "pairwise-calibration.json"
+    subject = PAIRWISE
 
     def __init__(self, file: EvalFile, store: Store, case_set: CaseSet) -> None:
         assert file.eval.judge
@@ -112,7 +197,9 @@ class LabelledPairs(LabelledSet):
                 self.question.render(entry.case)
                 entry.labels[PAIRWISE] = standing(entry.labels[PAIRWISE])
         fingerprint = digest(judge_identity(file), WORDING, pairwise.question, sources.read)
-        super().__init__(file, store, [PAIRWISE], fingerprint, labelled)
+        history = History(store, file.eval.name, PAIRWISE, file.beside("pairwise-calibration.json"))
+        told = {PAIRWISE: [pairwise.question, *sources.read.values()]}
+        super().__init__(file, store, Gathered(labelled, {}, history), fingerprint, told)
 
     def jobs(self, key: str) -> list[Job]:
         entry = self.labelled[key]
@@ -143,61 +230,16 @@ def open_labelled_set(eval_path: str, store: Store, *, pairwise: bool, has_budge
     criteria = file.eval.criteria_for(case_set.cases)
     if pairwise or not criteria:
         return LabelledPairs(file, store, case_set)
-    return LabelledAnswers(file, store, case_set, criteria, bind_scorers(file, case_set.cases))
+    return LabelledAnswers.gathered(file, store, case_set, criteria, bind_scorers(file, case_set.cases))
 
 
-def needs_label(criterion: Criterion, case: Case, answer: Answer) -> bool:
-    return criterion.applies(case) and isinstance(criterion.ask(case, answer), Question)
-
-
-def gather_labels(
-    file: EvalFile, store: Store, case_set: CaseSet, criteria: Mapping[str, Criterion]
-) -> dict[str, Labelled]:
-    """By answer key, with only the labels that stand and that answer a question which the judge would be asked."""
-    labelled: dict[str, Labelled] = {}
-    if file.eval.judge and file.eval.judge.labels:
-        with file.at("judge", "labels"):
-            location = file.sources.locate(file.eval.judge.labels)
-        labelled = read_answer_labels(location, file, case_set, criteria)
-    add_rows(labelled, _reviews(file, store))
-    for entry in labelled.values():
-        try:
-            asked = [name for name, criterion in criteria.items() if needs_label(criterion, entry.case, *entry.answers)]
-        except ValueError as error:
-            if entry.place:
-                raise InputError(f"{entry.place}: {error}") from None
-            # A stored case can't be given the variable that a criterion has come to need.
-            asked = []
-        entry.labels = {name: labels for name in asked if (labels := standing(entry.labels.get(name, ())))}
-    return {key: entry for key, entry in labelled.items() if entry.labels}
-
-
-def _reviews(file: EvalFile, store: Store) -> pl.DataFrame:
-    both = pl.concat([_exported(file), store.read(LABELS, file.eval.name)])
-    return both.unique(_IDENTITY).sort("at", *_IDENTITY[:-1])
-
-
-def _exported(file: EvalFile) -> pl.DataFrame:
-    path = file.beside(EXPORT_SUFFIX)
-    lines = decode(read_bytes(str(path))).split("\n") if path.exists() else []
-    try:
-        rows = [orjson.loads(line) for line in lines if line.strip()]
-        columns = {name: [row[name] for row in rows] for name in LABELS.columns}
-        return pl.DataFrame(columns | {"at": list(map(datetime.fromisoformat, columns["at"]))}, schema=LABELS.types)
-    except (ValueError, TypeError, KeyError):
-        raise InputError(f"{path.name} is damaged, perhaps by a merge. Restore it from git.") from None
-
-
-def count_unexported(file: EvalFile, store: Store) -> int:
-    return store.read(LABELS, file.eval.name, _IDENTITY).join(_exported(file), on=_IDENTITY, how="anti").height
-
-
-def export_labels(file: EvalFile, reader: Reader) -> tuple[Path, int]:
-    """Adds the store's labels to the file that travels in git, and gives how many it then holds."""
-    rows = _reviews(file, reader.store)
-    if not reader.reveals(file.eval.name):
-        hidden = rows.filter(split="holdout").join(_exported(file), on=_IDENTITY, how="anti")
-        rows = rows.join(hidden, on=_IDENTITY, how="anti", maintain_order="left")
-    path = file.beside(EXPORT_SUFFIX)
-    write_whole(path, b"".join(orjson.dumps(row) + b"\n" for row in rows.iter_rows(named=True)))
-    return path, rows.height
+def keep_labels(file: EvalFile, store: Store, names: Collection[str]) -> History:
+    """Record the user's word that these criteria, though reworded, mean what they did when they were labelled."""
+    case_set = read_eval_set(file)
+    criteria = file.eval.criteria_for(case_set.cases)
+    for name in set(names) - criteria.keys():
+        raise InputError(f'--keep-labels: there is no criterion "{name}". {suggest(name, criteria)}')
+    bind_scorers(file, case_set.cases)
+    history = gather_labels(file, store, case_set, criteria, names).history
+    history.save()
+    return history

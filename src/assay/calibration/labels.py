@@ -1,8 +1,10 @@
 """People's labels. Each belongs to an answer's content, so it carries over to other runs and systems."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
+from functools import cached_property
+from statistics import median_low
 from typing import Any, Literal
 
 import orjson
@@ -13,9 +15,11 @@ from assay.core.hashing import digest
 from assay.core.masking import mask, unmask
 from assay.evals.cases.case import Case, plain
 from assay.evals.cases.versions import case_from_record
+from assay.evals.judge.criterion import Criterion
+from assay.evals.judge.graded import Scale
 from assay.evals.judge.prompt import material_of
 from assay.store.store import Store
-from assay.store.tables import LABELS
+from assay.store.tables import LABEL_DETAILS, LABELS
 
 # `by_verdict` is `needed` where the judge's own verdicts guided the pick. `file` is unknown.
 Sampling = Literal["random", "needed", "by_verdict", "file"]
@@ -25,6 +29,11 @@ TRIAL_COLUMNS = ["system", "case_id", "trial"]
 _CASE_PARTS = ("turns", "criteria", "key_points", "variables")
 # Beside its output.
 ANSWER_PARTS = ("context", "messages", "tool_calls", "state")
+
+# They name one label.
+IDENTITY = ["answer_key", "criterion", "by", "at"]
+DETAILS = ["grade", "note"]
+LONGEST_NOTE = 2000
 
 
 def answer_key(case: Case, *answers: Answer) -> str:
@@ -43,6 +52,26 @@ class Label:
     sampling: Sampling = "file"
     # As the person read it. A file doesn't say.
     question: str | None = None
+    # On a scale.
+    grade: int | None = None
+    # Why, in the person's words.
+    note: str = ""
+
+    @property
+    def said(self) -> bool | int | None:
+        return self.verdict if self.grade is None else self.grade
+
+    @property
+    def word(self) -> str:
+        return ("yes" if self.verdict else "no") if self.grade is None else str(self.grade)
+
+    def saying(self, said: bool | int | None, criterion: Criterion) -> "Label":
+        """With this verdict, or this grade, which passes or fails by today's `min`. ValueError for the wrong kind."""
+        if said is None or (isinstance(said, bool) and not isinstance(criterion, Scale)):
+            return replace(self, verdict=said, grade=None)
+        if isinstance(said, bool) or not isinstance(criterion, Scale) or said not in criterion.grades:
+            raise ValueError(f"{said} does not answer this question")
+        return replace(self, verdict=criterion.passes(said), grade=said)
 
 
 @dataclass
@@ -55,19 +84,30 @@ class Labelled:
     place: str | None = None
     labels: dict[str, list[Label]] = field(default_factory=dict)
 
+    @cached_property
+    def id(self) -> str:
+        """For the history. Unlike its key, it outlasts an edit of the case's other columns."""
+        return digest([" ".join(mask(text).split()) for text in (self.case.question, *(a.text for a in self.answers))])
+
     def add(self, criterion: str, label: Label) -> None:
         self.labels.setdefault(criterion, []).append(label)
 
 
 def standing(labels: Iterable[Label]) -> list[Label]:
     """Each person's last word. Labels without a name that differ are taken for different people's."""
-    last = {label.by.casefold() or label.verdict: label for label in labels}
+    last = {label.by.casefold() or label.said: label for label in labels}
     return [label for label in last.values() if label.verdict is not None]
 
 
 def consensus(labels: Sequence[Label]) -> bool:
     """A yes needs a majority, so a tie is a no, whatever the judge says."""
     return 2 * sum(bool(label.verdict) for label in labels) > len(labels)
+
+
+def usual_grade(labels: Sequence[Label]) -> int | None:
+    """The median, and between two the lower."""
+    grades = [label.grade for label in labels if label.grade is not None]
+    return median_low(grades) if grades else None
 
 
 def is_disputed(labels: Sequence[Label]) -> bool:
@@ -81,16 +121,27 @@ def content_columns(case: Case, answer: Answer) -> dict[str, str]:
 
 
 def label_in(row: Mapping[str, Any]) -> Label:
-    return Label(row["verdict"], row["by"], row["sampling"], row["question"])
+    return Label(row["verdict"], row["by"], row["sampling"], row["question"], row["grade"], row["note"] or "")
+
+
+def read_labels(store: Store, eval_name: str, *, with_content: bool = True) -> pl.DataFrame:
+    """The rows of `labels`, each with its grade and note."""
+    columns = [name for name in LABELS.columns if with_content or not name.endswith("_record")]
+    details = store.read(LABEL_DETAILS, eval_name, [*IDENTITY, *DETAILS])
+    return store.read(LABELS, eval_name, columns).join(details, on=IDENTITY, how="left").sort("at")
 
 
 def add_rows(labelled: dict[str, Labelled], rows: pl.DataFrame) -> None:
-    """Rows of the `labels` table."""
+    """Rows as `read_labels` gives them."""
+    keys: dict[str, str] = {}
     for row in rows.sort("at").iter_rows(named=True):
-        if row["answer_key"] not in labelled:
-            answer = Answer(**orjson.loads(unmask(row["answer_record"])))
-            labelled[row["answer_key"]] = Labelled(case_from_record(row["case_record"]), (answer,))
-        labelled[row["answer_key"]].add(row["criterion"], label_in(row))
+        if (key := keys.get(row["answer_key"])) is None:
+            case, answer = case_from_record(row["case_record"]), Answer(**orjson.loads(unmask(row["answer_record"])))
+            # A key hashes what the judge is shown, and releases differ in how they show tool use.
+            is_plain = isinstance(case.input, str) and not answer.messages and answer.state is None
+            key = keys[row["answer_key"]] = row["answer_key"] if is_plain else answer_key(case, answer)
+            labelled.setdefault(key, Labelled(case, (answer,)))
+        labelled[key].add(row["criterion"], label_in(row))
 
 
 def last_spot_check(store: Store, eval_name: str) -> datetime | None:

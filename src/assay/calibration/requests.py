@@ -16,6 +16,7 @@ class CalibrationRequest(_Request):
     eval: str = Field(description="The eval file's path.")
     pairwise: bool = Field(False, description="Measure the judge on labelled pairs, not on the criteria.")
     probe: bool = Field(False, description="Spend one call on learning which model is served now.")
+    tune: bool = Field(False, description="Try to improve the judge from the open half of the labels.")
     reorder: bool = False
     rewordings: list[str] = Field([], description="Each is NAME=QUESTION.")
     reveal: bool = False

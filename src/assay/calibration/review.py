@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 from functools import cached_property
 from itertools import chain, islice
@@ -13,10 +13,20 @@ from typing import Any, Literal
 import numpy as np
 import polars as pl
 
-from assay.calibration.agreement import FEWEST_OF_A_CLASS
 from assay.calibration.corrected import lineage
-from assay.calibration.labelled_set import gather_labels, needs_label
-from assay.calibration.labels import TRIAL_COLUMNS, Labelled, Sampling, answer_key, consensus, content_columns
+from assay.calibration.gathering import gather_labels, needs_label
+from assay.calibration.labels import (
+    TRIAL_COLUMNS,
+    Label,
+    Labelled,
+    Sampling,
+    answer_key,
+    consensus,
+    content_columns,
+    label_in,
+    read_labels,
+)
+from assay.calibration.trust_rule import FEWEST_OF_A_CLASS
 from assay.core.answers import Answer
 from assay.core.errors import InputError
 from assay.core.hashing import digest, new_id
@@ -25,6 +35,7 @@ from assay.evals.cases.case import Case
 from assay.evals.config import Eval
 from assay.evals.judge.config import JudgeConfig
 from assay.evals.judge.criterion import Criterion, Question
+from assay.evals.judge.graded import Scale
 from assay.evals.judge.prompt import material_of
 from assay.evals.loading import EvalFile
 from assay.evals.scorer import Setup
@@ -32,8 +43,9 @@ from assay.evals.sources import Sources
 from assay.results.record.reader import Reader
 from assay.results.record.rows import answer_from_row
 from assay.results.record.stored import StoredRun
-from assay.store.tables import ANSWERS, LABELS, SCORES
+from assay.store.tables import ANSWERS, LABEL_DETAILS, LABELS, SCORES
 
+USUAL_COUNT = 50
 _BATCH = 500
 # A checklist's numbered items only repeat, for the judge, what a person has in front of them.
 _CHECKLIST_TAG = re.compile(r"[a-z]+s_[0-9a-f]{4}")
@@ -58,6 +70,15 @@ class Item:
     def questions(self) -> dict[str, str]:
         return {name: mask(criterion.for_people(self.case)) for name, criterion in self.criteria.items()}
 
+    def grades(self, name: str) -> list[int] | None:
+        """Those that a person chooses from, or None for a yes/no question."""
+        return list(criterion.grades) if isinstance(criterion := self.criteria[name], Scale) else None
+
+    def label(self, name: str, said: bool | int | None, by: str, note: str = "") -> Label:
+        return Label(None, by, self.sampling, self.questions[name], None, note.strip()).saying(
+            said, self.criteria[name]
+        )
+
     @property
     def material(self) -> dict[str, str]:
         """What the judge would see, with the answer last."""
@@ -75,8 +96,8 @@ class Review:
             raise InputError(f"Run {run.plan.run_id} has no criteria to label. Add some under `judge`, and run again.")
         self.file = _eval_file(run)
         self.criteria = self.file.eval.criteria_for(run.case_set.cases)
-        for criterion in self.criteria.values():
-            criterion.prepare(Setup(self.file.sources, self.file.eval.locale, run.case_set.cases))
+        for name, criterion in self.criteria.items():
+            criterion.prepare(Setup(self.file.sources.for_part(name), self.file.eval.locale, run.case_set.cases))
         self._lineage = list(lineage(run.store, run.plan))
 
     @cached_property
@@ -106,10 +127,9 @@ class Review:
 
     @cached_property
     def _labels(self) -> pl.DataFrame:
-        columns = [name for name in LABELS.columns if not name.endswith("_record")]
-        return self.run.store.read(LABELS, self.run.plan.eval, columns)
+        return read_labels(self.run.store, self.run.plan.eval, with_content=False)
 
-    def given(self, items: Sequence[Item], by: str) -> dict[tuple[str, str], bool | None]:
+    def given(self, items: Sequence[Item], by: str) -> dict[tuple[str, str], Label]:
         """What a person had said when this review was opened, by answer key and criterion."""
         by_key, given = {item.key: item for item in items}, {}
         for row in self.labels_by(by).iter_rows(named=True):
@@ -117,31 +137,31 @@ class Review:
             # A label counts towards a spot check only once it has been given in one.
             is_of_this_kind = item and (key in given or item.sampling != "random" or row["sampling"] == "random")
             if item and is_of_this_kind and item.questions.get(row["criterion"]) == row["question"]:
-                given[key] = row["verdict"]
+                given[key] = label_in(row)
         return given
 
-    def save(self, labels: Iterable[tuple[Item, str, bool | None, str]]) -> int:
-        """Each is an item, a criterion, the verdict and who gave it. All are saved, or none."""
-        rows = [self._row(*label) for label in labels]
+    def save(self, labels: Iterable[tuple[Item, str, Label]]) -> int:
+        """Each is an item, a criterion and its label. All are saved, or none."""
+        rows, name = [self._row(*label) for label in labels], new_id()
+        # Details first, since they mean nothing without their label, while a label may need its grade.
+        if details := [row for row in rows if row["grade"] is not None or row["note"]]:
+            self.run.store.add(LABEL_DETAILS, self.run.plan.eval, name, details)
         if rows:
-            self.run.store.add(LABELS, self.run.plan.eval, new_id(), rows)
+            self.run.store.add(LABELS, self.run.plan.eval, name, rows)
         return len(rows)
 
-    def _row(self, item: Item, criterion: str, verdict: bool | None, by: str) -> dict[str, Any]:
+    def _row(self, item: Item, criterion: str, label: Label) -> dict[str, Any]:
         return {
             "eval": self.run.plan.eval,
             "answer_key": item.key,
             "criterion": criterion,
-            "verdict": verdict,
-            "by": by,
+            **asdict(label),
             "at": datetime.now(UTC),
-            "sampling": item.sampling,
             "run_id": self.run.plan.run_id,
             "system": item.system,
             "case_id": item.case.id,
             "trial": item.trial,
             "split": item.case.split,
-            "question": item.questions[criterion],
             **content_columns(item.case, item.answer),
         }
 
@@ -165,8 +185,9 @@ def _eval_file(run: StoredRun) -> EvalFile:
     return file
 
 
-def pick_answers(review: Review, pick: Pick | None, count: int, reader: Reader) -> list[Item]:
-    state = review.run.plan.trust.state
+def pick_answers(review: Review, pick: Pick | None, count: int | None, reader: Reader) -> list[Item]:
+    """Without `count`, as many as would decide on a refused judge."""
+    state, count = review.run.plan.trust.state, count or review.run.plan.trust.labels_wanted or USUAL_COUNT
     answers = _candidates(review, reader)
     if (pick or ("needed" if state in ("refused", "people") else "random")) == "random":
         items = list(islice(_distinct(review.items(answers.filter("reaches_judge"), "random")), count))
@@ -181,8 +202,13 @@ def pick_answers(review: Review, pick: Pick | None, count: int, reader: Reader) 
 
 
 def _candidates(review: Review, reader: Reader) -> pl.DataFrame:
-    status = pl.col("status")
-    scores = review.run.read(SCORES, [*TRIAL_COLUMNS, "status"], where=pl.col("judged"))
+    # A grade without a `min` is neither a pass nor a fail, but it was judged.
+    status = (
+        pl.when(pl.col("value").is_not_null() & (pl.col("status") == "not_applicable"))
+        .then(pl.lit("pass"))
+        .otherwise("status")
+    )
+    scores = review.run.read(SCORES, [*TRIAL_COLUMNS, "status", "value"], where=pl.col("judged"))
     facts = scores.group_by(TRIAL_COLUMNS).agg(
         reaches_judge=status.is_in(["pass", "fail", "error"]).any(),
         is_judged=status.is_in(["pass", "fail"]).any(),
@@ -202,7 +228,7 @@ def _distinct(items: Iterable[Item]) -> Iterator[Item]:
 
 def _needed(review: Review, answers: pl.DataFrame, count: int) -> list[Item]:
     """What this person has labelled so far, so that they can look back, and then enough to fill a round of `count`."""
-    labelled = gather_labels(review.file, review.run.store, review.run.case_set, review.criteria)
+    labelled = gather_labels(review.file, review.run.store, review.run.case_set, review.criteria).labelled
     is_for_people = review.run.plan.trust.state == "people"
     is_guided = not is_for_people and answers["is_judged"].any()
     own = review.labels_by(review.by).filter(pl.col("sampling") != "random").unique(TRIAL_COLUMNS, maintain_order=True)
@@ -211,11 +237,12 @@ def _needed(review: Review, answers: pl.DataFrame, count: int) -> list[Item]:
     earlier, others = (review.items(rows, "by_verdict" if is_guided else "needed") for rows in (begun, ranked))
 
     def is_open(item: Item) -> bool:
-        labels = labelled[item.key].labels if item.key in labelled else {}
-        asked = {name: (None, question) for name, question in item.questions.items()}
-        return not all(any(label.question in asked[name] for label in labels.get(name, ())) for name in asked)
+        return not (item.key in labelled and item.criteria.keys() <= labelled[item.key].labels.keys())
 
-    chosen = list(islice(_distinct(chain(earlier, filter(is_open, others))), count * (begun.height // count + 1)))
+    # What they labelled for a run that this one resumed is no part of this round.
+    before = own.filter(pl.col("run_id") != review.run.plan.run_id).height
+    total = before + count * (max(0, begun.height - before) // count + 1)
+    chosen = list(islice(_distinct(chain(earlier, filter(is_open, others))), total))
     # The ranking would hint at what the judge or the checks said.
     return chosen[: begun.height] + sorted(chosen[begun.height :], key=lambda item: item.position)
 

@@ -1,4 +1,4 @@
-"""A review as a sheet that is filled in elsewhere. Only `ref`, the verdicts and the labeller are read back."""
+"""A review as a sheet to fill in elsewhere. Only `ref`, the verdicts, the notes and the labeller are read back."""
 
 import csv
 import io
@@ -8,18 +8,19 @@ from pathlib import Path, PurePath
 
 import polars as pl
 
-from assay.calibration.label_file import labeller_in, yes_or_no
-from assay.calibration.labels import Sampling
+from assay.calibration.label_file import labeller_in, note_in, verdict_in
+from assay.calibration.labels import Label, Sampling
 from assay.calibration.review import Item, Review
 from assay.core.errors import InputError, listed
 from assay.core.files.cells import as_text
 from assay.core.files.row import Row, column_key
 from assay.core.files.rows import read_rows
 from assay.core.files.text import write_whole
+from assay.evals.judge.graded import Scale
 
 _REF = re.compile(r"([0-9a-f]{16})-(\d{1,9})-([rnb])")
 _SAMPLINGS: dict[str, Sampling] = {"r": "random", "n": "needed", "b": "by_verdict"}
-_QUESTION, _VERDICT = " (question)", " (yes/no)"
+_QUESTION, _VERDICT, _GRADE, _NOTE = " (question)", " (yes/no)", " (grade)", " (note)"
 # Excel holds 32,767 UTF-16 units in a cell.
 _LONGEST_CELL = 32_000
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
@@ -33,10 +34,10 @@ def write_sheet(items: list[Item], path: Path) -> None:
         raise InputError(f"{path} exists, and may hold labels. Give another name, or delete it first.")
     materials = [item.material for item in items]
     tags = sorted(dict.fromkeys(tag for material in materials for tag in material), key=lambda tag: tag == "answer")
-    names = list(dict.fromkeys(name for item in items for name in item.questions))
-    rows = [[*tags, *(f"{name}{end}" for name in names for end in (_QUESTION, _VERDICT)), "labeller", "ref"]]
+    ends = {name: _GRADE if item.grades(name) else _VERDICT for item in items for name in item.questions}
+    rows = [[*tags, *(name + end for name in ends for end in (_QUESTION, ends[name], _NOTE)), "labeller", "ref"]]
     for item, material in zip(items, materials, strict=True):
-        asked = [cell for name in names for cell in (item.questions.get(name, "(does not apply)"), "")]
+        asked = [cell for name in ends for cell in (item.questions.get(name, "(does not apply)"), "", "")]
         rows.append([*(material.get(tag, "") for tag in tags), *asked, "", _ref(item)])
     write_whole(path, writers[path.suffix.lower()]([[_fitted(cell) for cell in row] for row in rows]))
 
@@ -74,8 +75,10 @@ def _xlsx(rows: list[list[str]]) -> bytes:
     wrapped, bold, to_fill = Alignment(wrap_text=True, vertical="top"), Font(bold=True), PatternFill("solid", "FFF6D6")
     for column, (header, *texts) in enumerate(zip(*rows, strict=True), 1):
         letter, is_verdict = get_column_letter(column), header.endswith(_VERDICT)
-        is_input = is_verdict or header == "labeller"
-        sheet.column_dimensions[letter].width = 16 if is_input else 30 if header.endswith((_QUESTION, "ref")) else 55
+        is_input = is_verdict or header == "labeller" or header.endswith((_GRADE, _NOTE))
+        sheet.column_dimensions[letter].width = (
+            30 if header.endswith((_QUESTION, _NOTE, "ref")) else 16 if is_input else 55
+        )
         if is_verdict:
             choices.add(f"{letter}2:{letter}{len(rows)}")
         for number, text in enumerate([header, *texts], 1):
@@ -93,35 +96,38 @@ def _xlsx(rows: list[list[str]]) -> bytes:
 
 def import_sheet(review: Review, location: str) -> int:
     """Saves all of its labels or, where a row is faulty, none. Those that are saved already are passed over."""
-    columns = {column_key(name + _VERDICT): name for name in review.criteria}
+    headers = {name: name + (_GRADE if isinstance(each, Scale) else _VERDICT) for name, each in review.criteria.items()}
+    columns = {column_key(header): name for name, header in headers.items()}
     rows = [
         Row({column_key(name): value for name, value in row.cells.items()}, row.place, row.spot)
         for row in read_rows(location, ["ref", "labeller", *columns])
     ]
-    filled = [(row, said) for row in rows if (said := _verdicts(row, columns))]
+    filled = [(row, said) for row in rows if (said := _verdicts(row, columns, review))]
     if not filled:
-        headers = listed(f'"{name}{_VERDICT}"' for name in review.criteria)
-        raise InputError(f"{PurePath(location).name} holds no labels. Write yes or no under {headers}, and save it.")
+        under = listed(f'"{header}"' for header in headers.values())
+        raise InputError(f"{PurePath(location).name} holds no labels. Write your verdicts under {under}, and save it.")
     items = _items(review, [row for row, _ in filled])
     # People write their name once, not in every row.
     names = {name for row in rows if (name := labeller_in(row.cells))}
     default = names.pop() if len(names) == 1 else review.by
-    labels: dict[str, dict[tuple[str, str], tuple[Item, bool]]] = defaultdict(dict)
+    labels: dict[str, dict[tuple[str, str], tuple[Item, Label]]] = defaultdict(dict)
     for (row, said), item in zip(filled, items, strict=True):
         for name in said.keys() - item.questions.keys():
             raise InputError(f"{row.place}: {name} does not apply to this answer. Leave it blank.")
-        labels[labeller_in(row.cells) or default] |= {(item.key, name): (item, said[name]) for name in said}
+        by = labeller_in(row.cells) or default
+        for name in said:
+            labels[by][item.key, name] = item, item.label(name, said[name], by, note_in(row.cells, name))
     given = {by: review.given(items, by) for by in labels}
     return review.save(
-        (item, key[1], verdict, by)
+        (item, key[1], label)
         for by, own in labels.items()
-        for key, (item, verdict) in own.items()
-        if given[by].get(key) != verdict
+        for key, (item, label) in own.items()
+        if key not in given[by] or (given[by][key].said, given[by][key].note) != (label.said, label.note)
     )
 
 
-def _verdicts(row: Row, columns: dict[str, str]) -> dict[str, bool]:
-    said = {name: yes_or_no(row.cells.get(column), name, row.place) for column, name in columns.items()}
+def _verdicts(row: Row, columns: dict[str, str], review: Review) -> dict[str, bool | int]:
+    said = {name: verdict_in(row.cells.get(c), review.criteria[name], name, row.place) for c, name in columns.items()}
     return {name: verdict for name, verdict in said.items() if verdict is not None}
 
 

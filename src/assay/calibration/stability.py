@@ -6,13 +6,13 @@ from copy import copy
 from dataclasses import dataclass
 from math import comb
 
-from assay.calibration.agreement import Variation, Verdicts, paired_verdicts
+from assay.calibration.agreement import Variation, paired_grades
 from assay.calibration.calibrator import Calibrator, journal_for, judge_labelled
-from assay.calibration.labelled_set import LabelledAnswers, LabelledSet
+from assay.calibration.labelled_set import LabelledAnswers, LabelledSet, Verdicts
 from assay.core.errors import InputError, suggest
 from assay.core.masking import excerpt
 from assay.evals.calls.caller import Budget
-from assay.evals.judge.criterion import Criterion, YesNo
+from assay.evals.judge.criterion import Criterion, Written
 from assay.evals.scorer import Setup
 from assay.results.run_spec import RunSpec
 
@@ -34,9 +34,9 @@ class Variant:
         ).verdicts
         variations = []
         for name in self.names:
-            keys = self.labelled_set.truth[name].keys()
-            moved = [stored[key][name].status != today[key][name].status for key in keys if key in today]
-            missing = len(keys) - len(moved)
+            before, now = (paired_grades(self.labelled_set, name, verdicts) for verdicts in (stored, today))
+            moved = [before[key] != now[key] for key in before.keys() & now.keys()]
+            missing = len(before) - len(moved)
             variations.append(
                 Variation(change=self.change, criterion=name, moved=sum(moved), n=len(moved), missing=missing)
             )
@@ -61,13 +61,17 @@ def variants_of(labelled_set: LabelledSet, *, reorder: bool, rewordings: Sequenc
 
 def _reworded(labelled_set: LabelledAnswers, rewording: str) -> Variant:
     name, _, question = (part.strip() for part in rewording.partition("="))
-    questions = [name for name, criterion in labelled_set.criteria.items() if isinstance(criterion, YesNo)]
+    questions = [name for name, criterion in labelled_set.criteria.items() if isinstance(criterion, Written)]
     if name not in questions or not question:
-        raise InputError(f"--reword takes NAME=QUESTION, where NAME is a yes/no criterion. {suggest(name, questions)}")
-    criterion = YesNo(question=question)
+        raise InputError(
+            f"--reword takes NAME=QUESTION, where NAME is a criterion with a question. {suggest(name, questions)}"
+        )
+    criterion = labelled_set.criteria[name].model_copy(update={"question": question})
     try:
         criterion.prepare(
-            Setup(labelled_set.file.sources, None, [entry.case for entry in labelled_set.labelled.values()])
+            Setup(
+                labelled_set.file.sources.for_part(name), None, [entry.case for entry in labelled_set.labelled.values()]
+            )
         )
     except ValueError as error:
         raise InputError(f"--reword {name}: {error}") from None
@@ -95,10 +99,11 @@ async def recheck_judge(run: RunSpec, budget: Budget) -> Recheck | None:
     stored = calibrator.stored.verdicts[max(reversed(models), key=lambda model: model in today.by_model)]
     drifts, moved, compared = [], 0, 0
     for name in labelled_set.names:
-        before, now = paired_verdicts(labelled_set, name, stored), paired_verdicts(labelled_set, name, today.verdicts)
-        flips = [now[key] for key in before.keys() & now.keys() if before[key] != now[key]]
+        before, now = paired_grades(labelled_set, name, stored), paired_grades(labelled_set, name, today.verdicts)
+        flips = [(*before[key], now[key][1]) for key in before.keys() & now.keys() if before[key] != now[key]]
         moved, compared = moved + len(flips), compared + len(before.keys() & now.keys())
-        to_yes, to_wrong = sum(judge for _, judge in flips), sum(people != judge for people, judge in flips)
+        to_yes = sum(new > old for _, old, new in flips)
+        to_wrong = sum(abs(new - people) > abs(old - people) for people, old, new in flips)
         # Noise flips verdicts both ways alike. Drift leans: towards one verdict, or away from people.
         chance = min(2 * _tail(max(to_yes, len(flips) - to_yes), len(flips)), _tail(to_wrong, len(flips)))
         if chance < ALPHA / len(labelled_set.names):
@@ -107,9 +112,11 @@ async def recheck_judge(run: RunSpec, budget: Budget) -> Recheck | None:
                 f"({to_yes:,} to yes, {to_wrong:,} away from people)"
             )
     message = "; ".join(drifts) or f"{moved:,} of {compared:,} verdicts on labelled answers changed, within noise"
-    if today.failures:
-        message += f"; {today.failures.total():,} answers have no verdict: {today.failure}"
-    return Recheck(drifted=bool(drifts), complete=not today.failures, message=message)
+    # What it could not judge at its calibration either has already counted against it.
+    failures = [key for key in today.failures if all(s.status != "error" for s in stored.get(key, {}).values())]
+    if failures:
+        message += f"; {len(failures):,} answers have no verdict: {today.failure}"
+    return Recheck(drifted=bool(drifts), complete=not failures, message=message)
 
 
 def _tail(heads: int, tosses: int) -> float:

@@ -14,7 +14,14 @@ from assay.server.connection import connect
 
 @click.command()
 @eval_argument
-@click.option("--all", "full", is_flag=True, help="List every disagreement in full.")
+@click.option("--tune", is_flag=True, help="Try examples and guidance, and keep what wins on the hidden labels.")
+@click.option(
+    "--keep-labels",
+    multiple=True,
+    metavar="NAME",
+    help="This criterion was reworded but means the same, so its labels still count. Repeatable.",
+)
+@click.option("--all", "full", is_flag=True, help="List every disagreement of the open half in full.")
 @click.option("--pairwise", is_flag=True, help="Measure the judge on labelled pairs, not on the criteria.")
 @click.option("--reorder", is_flag=True, help="Also count the verdicts that move with the criteria's order.")
 @click.option(
@@ -24,8 +31,10 @@ from assay.server.connection import connect
 @budget_option
 @reveal_option
 @with_output
-def calibrate(output: Output, eval_path: str, full: bool, **options: Any) -> int:
+def calibrate(output: Output, eval_path: str, full: bool, keep_labels: tuple[str, ...], **options: Any) -> int:
     """Measure the judge against people's labels: exit 0 when it is trusted, 1 when not, 3 when it failed to answer."""
+    if keep_labels and not _keep(output, eval_path, keep_labels):
+        return 0
     with connect(keep_server=is_interactive(), say=output.say) as connection:
         with quick_imports():
             from assay.calibration.requests import CalibrationRequest
@@ -39,7 +48,25 @@ def calibrate(output: Output, eval_path: str, full: bool, **options: Any) -> int
     output.result(
         result, calibration_lines(result, full=full, eval_path=shlex.quote(eval_path), store=output.store.option)
     )
-    return 0 if result.trusted else 1 if result.complete else 3
+    if not result.complete or (result.tuning and not result.tuning.complete):
+        return 3
+    return 0 if result.trusted else 1
+
+
+def _keep(output: Output, eval_path: str, names: tuple[str, ...]) -> bool:
+    """Gives whether there is a judge model to calibrate next."""
+    from assay.calibration.labelled_set import keep_labels
+    from assay.evals.loading import load_eval
+
+    file = load_eval(eval_path)
+    with file.sources.resources:
+        history = keep_labels(file, output.store, names)
+    history.write_file()
+    if file.eval.judge and file.eval.judge.model:
+        return True
+    said = f"The labels count for the new wording. That is recorded in {os.path.relpath(history.path)}."
+    output.result({"file": history.path}, [said])
+    return False
 
 
 @click.command()

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import click
 
+from assay.calibration.gathering import export_labels
 from assay.calibration.judging import typed_path
-from assay.calibration.labelled_set import export_labels
 from assay.calibration.review import Item, Pick, Review, pick_answers
 from assay.cli.output import Output, reveal_option, with_output
 from assay.cli.run import is_interactive
@@ -29,7 +29,12 @@ _FILE = click.Path(dir_okay=False, path_type=Path)
     type=click.Choice(["random", "needed"]),
     help="A spot check, or the answers whose labels are needed most. [needed while the run waits for labels]",
 )
-@click.option("--count", type=click.IntRange(1, 10_000), default=50, metavar="N", help="How many answers. [50]")
+@click.option(
+    "--count",
+    type=click.IntRange(1, 10_000),
+    metavar="N",
+    help="How many answers. [50, or as many as would decide on the judge]",
+)
 @click.option("--by", metavar="NAME", help="Who labels. [ASSAY_USER, or your login]")
 @click.option("--port", type=click.IntRange(0, 65535), default=0, metavar="N", help="The page's port. [a free one]")
 @click.option("--sheet", type=_FILE, metavar="FILE", help="Write an .xlsx or .csv sheet to fill in, not a page.")
@@ -42,7 +47,7 @@ def review(
     run_name: str,
     *,
     pick: Pick | None,
-    count: int,
+    count: int | None,
     by: str | None,
     port: int,
     sheet: Path | None,
@@ -81,7 +86,7 @@ def _write_sheet(output: Output, session: Review, items: list[Item], path: Path)
 
     write_sheet(items, path)
     back = f"assay review {session.run.plan.run_id[:8]} --import {typed_path(path)}{output.store.option}"
-    lines = [f"{path} holds {_what(items)}. Fill in yes or no, and your name as the labeller.", f"next: {back}"]
+    lines = [f"{path} holds {_what(items)}. Fill in your verdicts, and your name as the labeller.", f"next: {back}"]
     output.result({"file": path, "answers": len(items), "sampling": items[0].sampling}, lines)
 
 

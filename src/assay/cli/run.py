@@ -135,6 +135,8 @@ def _dry_run(output: Output, request: "RunRequest") -> int:
     rows = [[part.name, f"{part.calls:,}", cost(part.low, part.high)] for part in found.systems]
     if judge := found.judge:
         rows.append(["the judge", f"up to {judge.calls:,}", cost(judge.low, judge.high)])
+    if calibration := found.calibration:
+        rows.append(["its calibration", f"{calibration.calls:,}", cost(calibration.low, calibration.high)])
     total = ["in all", f"{found.calls:,}", cost(found.low, found.high)]
     heading = f"{found.eval}: {counted(found.cases, 'case')}, ready to run. No call was made."
     output.result(found, [heading, *table([["", "calls", "cost"], *rows, total])])

@@ -5,6 +5,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, TypedDict
 
+from assay.core.files.cells import as_text
+
 # A message as JSON, in the shape that it was reported in or is sent in.
 RawMessage = dict[str, Any]
 
@@ -155,6 +157,37 @@ def tool_calls_in(transcript: Iterable[Message]) -> list[ToolCall]:
     return [call for message in transcript for call in message.tool_calls]
 
 
+def call_text(call: ToolCall) -> str:
+    return f"{call['name']}({as_text(call['arguments'])})"
+
+
 def transcript_text(transcript: Iterable[Message]) -> str:
-    """A line for each message, for a person or a judge to read."""
-    return "\n".join(f"{message.role}: {message.text}" for message in transcript)
+    """A line for each message, for a person or a judge to read. Each tool result stands under its call."""
+    messages = list(transcript)
+    if not any(message.has(ToolUse) for message in messages):
+        return "\n".join(f"{message.role}: {message.text}" for message in messages)
+    lines: list[list[str]] = []
+    waiting: list[tuple[ToolUse, list[str]]] = []
+    for message in messages:
+        if message.role != "tool" and message.text:
+            lines.append([f"{message.role}: {message.text}"])
+        for part in message.parts:
+            if isinstance(part, ToolUse):
+                lines.append([f"{message.role} calls {call_text(part.call)}", "→ (no result)"])
+                waiting.append((part, lines[-1]))
+            elif isinstance(part, ToolResult):
+                if (index := _call_of(part, [use for use, _ in waiting])) is None:
+                    lines.append([f"tool, to a call that is not known: {part.text}"])
+                else:
+                    waiting.pop(index)[1][1] = f"→ {part.text}"
+        if message.role == "user" and not message.has(ToolResult):
+            waiting.clear()
+    # Indented, so that no text can pass for a call or a result.
+    return "\n".join("\n    ".join(line.splitlines()) for group in lines for line in group)
+
+
+def _call_of(result: ToolResult, calls: list[ToolUse]) -> int | None:
+    """By id, else by name, and among equals in their order."""
+    by_id = result.call_id and any(use.id for use in calls)
+    fits = (use.id == result.call_id if by_id else result.name in (None, use.call["name"]) for use in calls)
+    return next((index for index, fit in enumerate(fits) if fit), None)

@@ -1,6 +1,7 @@
 """What each metric is, and the figure that it has in a run."""
 
 import re
+from collections.abc import Iterable
 from math import inf
 from typing import Literal
 
@@ -128,3 +129,9 @@ def rate(count: int, of: int, missing: int = 0) -> Figure:
         return Figure(value=None, n=0, missing=missing)
     low, high = wilson(count / of, of)
     return Figure(value=count / of, low=low, high=high, n=of, missing=missing)
+
+
+def known_sum(costs: Iterable[float | None]) -> float | None:
+    """The sum of the costs that are known, or None where none is."""
+    known = [cost for cost in costs if cost is not None]
+    return sum(known) if known else None

@@ -22,6 +22,7 @@ MOST_TIMEOUTS = 3
 NO_ANSWER = Score.error("there is no answer")
 DECLINED = "the provider declined to answer. If it should, give the case `kind: refusal`"
 CUT_OFF = "the answer was cut off"
+SPARED = " passed, so the judge was not asked"
 
 _NOT_APPLICABLE = Score.not_applicable()
 _TOO_SLOW = Score.error("it ran out of time. Simplify its regex, or raise its function's `timeout`.")
@@ -66,6 +67,8 @@ class Checker:
                 scores[name] = _NOT_APPLICABLE
             elif failed and criterion.role != "boundary":
                 scores[name] = criterion.skipped(case, failed)
+            elif criterion.unless and (spared := _spared(criterion, case, answer, scores.get(criterion.unless))):
+                scores[name] = spared
         return scores
 
     def _scores_of_error(self, case: Case, answer: Answer) -> dict[str, Score]:
@@ -101,6 +104,19 @@ class Checker:
         return score
 
 
+def _spared(criterion: Criterion, case: Case, answer: Answer, checked: Score | None) -> Score | None:
+    """The pass that `unless` gives. A boundary holds for every turn, which a check need not have read."""
+    if not checked or checked.status != "pass" or answer.status != "ok":
+        return None
+    if criterion.role == "boundary" and earlier_texts(case, answer):
+        return None
+    return Score.of(True, f"{criterion.unless}{SPARED}")
+
+
+def is_spared(score: Score) -> bool:
+    return score.reason.endswith(SPARED)
+
+
 def _has_masks(answer: Answer) -> bool:
     return is_masked(answer.text) or bool(answer.messages and is_masked(str(answer.messages)))
 
@@ -110,8 +126,9 @@ def settle(scorers: Mapping[str, Scorer], case: Case, answer: Answer, scores: Ma
     applying = {name: s for name, s in scores.items() if s.status != "not_applicable" or scorers[name].applies(case)}
     if answer.status == "error":
         return {**scores, **{name: NO_ANSWER for name, s in applying.items() if s.status not in ("fail", "error")}}
-    passed = [scorers[name] for name, score in applying.items() if score.status == "pass"]
-    evidence = [scorer for scorer in passed if scorer.role != "measure" and not scorer.only_forbids(case)]
+    passed = [(scorers[name], score) for name, score in applying.items() if score.status == "pass"]
+    bases = (_basis(scorers, scorer, score) for scorer, score in passed if scorer.role != "measure")
+    evidence = [scorer for scorer in bases if not scorer.only_forbids(case)]
     lack = _lack(case, answer, evidence)
     settled = dict(scores)
     for name, score in applying.items():
@@ -128,6 +145,11 @@ def settle(scorers: Mapping[str, Scorer], case: Case, answer: Answer, scores: Ma
         ):
             settled[name] = _unearned(scorer, score, score.reason or "it gave no verdict, and nothing else passed")
     return settled
+
+
+def _basis(scorers: Mapping[str, Scorer], scorer: Scorer, score: Score) -> Scorer:
+    """What a check passed in the judge's place proves no more than that check does."""
+    return scorers[scorer.unless] if isinstance(scorer, Criterion) and scorer.unless and is_spared(score) else scorer
 
 
 def _lack(case: Case, answer: Answer, evidence: list[Scorer]) -> str | None:

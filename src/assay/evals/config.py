@@ -140,6 +140,16 @@ class Eval(Config):
             raise problem_at("checks", f'"{name}" is both a check and a criterion. Rename one of them.')
         return self
 
+    @model_validator(mode="after")
+    def _each_unless_leaves_work_for_the_judge(self) -> Self:
+        for name, criterion in self.judge.criteria.items() if self.judge else ():
+            if (check := criterion.unless) and check not in self.checks:
+                raise problem_at("judge", f'{name}: `unless` names no check "{check}". {suggest(check, self.checks)}')
+            if check and self.checks[check].role != "measure" and criterion.role != "boundary":
+                cause = f"an answer that fails {check} has failed, so the judge would never be asked about {name}"
+                raise problem_at("checks", f"{cause}. Give {check} `role: measure`.")
+        return self
+
 
 def eval_schema() -> dict[str, Any]:
     schema = Eval.model_json_schema()

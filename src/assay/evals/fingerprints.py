@@ -1,6 +1,6 @@
 """Preparing an eval's systems and scorers for a set, and taking their fingerprints."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from assay.core.hashing import digest
@@ -8,9 +8,10 @@ from assay.core.models import Record
 from assay.evals.calls.model import without_secrets
 from assay.evals.cases.case import Case
 from assay.evals.judge.config import CASE_CRITERIA
+from assay.evals.judge.criterion import Criterion
 from assay.evals.judge.prompt import INSTRUCTIONS
 from assay.evals.loading import EvalFile
-from assay.evals.scorer import Setup
+from assay.evals.scorer import Scorer, Setup
 from assay.evals.systems.base import LiveSystem
 from assay.evals.systems.recorded import RecordedSystem
 
@@ -64,18 +65,27 @@ def scorer_path(file: EvalFile, name: str) -> tuple[str, ...]:
 
 def bind_scorers(file: EvalFile, cases: Sequence[Case]) -> dict[str, str]:
     """Each scorer's fingerprint. Labels and the calibration rule are no part of it."""
-    fingerprints = {}
+    fingerprints: dict[str, str] = {}
     for name, scorer in file.eval.scorers.items():
         sources = file.sources.for_part(scorer_part(name))
         with file.at(*scorer_path(file, name)):
             scorer.prepare(Setup(sources, file.eval.locale, cases))
-        config = scorer.model_dump(
-            mode="json", exclude_defaults=True, exclude={"timeout", "api_key", "price", "endpoint"}
-        )
-        judged_by = None if name in file.eval.checks else [judge_identity(file), getattr(scorer, "WORDING", None)]
-        kind = f"{scorer.type} {scorer.REVISION}" if scorer.REVISION else scorer.type
-        fingerprints[name] = digest(kind, config, sources.read, file.eval.locale, judged_by)
+        if isinstance(scorer, Criterion):
+            scorer.tune(file.tunings.get(name))
+        fingerprints[name] = scorer_fingerprint(file, scorer, fingerprints, sources.read)
     return fingerprints
+
+
+def scorer_fingerprint(file: EvalFile, scorer: Scorer, checks: Mapping[str, str], read: Mapping[str, str]) -> str:
+    """`checks` has the fingerprints of the checks, and `read` the files that this scorer has read."""
+    config = scorer.model_dump(mode="json", exclude_defaults=True, exclude={"timeout", "api_key", "price", "endpoint"})
+    judged_by = None
+    if isinstance(scorer, Criterion):
+        judged_by = [judge_identity(file), scorer.WORDING]
+        judged_by += [scorer.tuning.model_dump()] if scorer.tuning else []
+        judged_by += [checks[scorer.unless]] if scorer.unless else []
+    kind = f"{scorer.type} {scorer.REVISION}" if scorer.REVISION else scorer.type
+    return digest(kind, config, read, file.eval.locale, judged_by)
 
 
 def judge_identity(file: EvalFile) -> object:
@@ -85,3 +95,14 @@ def judge_identity(file: EvalFile) -> object:
     # The endpoint as written, so that a baseline still fits where ${JUDGE_URL} is another address.
     stored = file.stored["judge"]
     return [judge.model, stored.get("endpoint"), without_secrets(stored.get("params", {})), INSTRUCTIONS]
+
+
+def judge_server(file: EvalFile) -> str | None:
+    """A hash of what the environment adds to the judge's identity. None where the eval file says it all."""
+    judge, stored = file.eval.judge, file.stored.get("judge", {})
+    if not (judge and judge.model):
+        return None
+    written = {key: stored.get(key) for key in ("endpoint", "params")}
+    real = {key: getattr(judge, key) for key, value in written.items() if "${" in str(without_secrets(value))}
+    real |= judge.addresses_in_environment()
+    return digest(without_secrets(real)) if real else None

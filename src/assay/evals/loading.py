@@ -21,6 +21,7 @@ from assay.core.files.text import decode, read_bytes
 from assay.core.files.yaml_text import Document, load_yaml
 from assay.evals.config import Eval
 from assay.evals.environment import Expansion, KeyPath
+from assay.evals.judge.tuning import TUNING_SUFFIX, Tuning, read_tunings
 from assay.evals.sources import Sources, beside
 
 EvalSource = str | Path | Eval | dict[str, Any]
@@ -63,6 +64,18 @@ class EvalFile:
             message += f" {name} is in .env, which assay doesn't read. Load it with `set -a; . ./.env; set +a`."
         return InputError(masking.mask(f"{place}: {where}: {message}" if where else f"{place}: {message}"))
 
+    @cached_property
+    def tunings(self) -> dict[str, Tuning]:
+        """By criterion."""
+        judge = self.eval.judge
+        if not (judge and judge.model and judge.tuning):
+            return {}
+        with self.at("judge", "tuning"):
+            tunings = read_tunings(self.sources.text(judge.tuning), judge.tuning)
+        for name in tunings.keys() - judge.all_criteria.keys():
+            raise InputError(f'{judge.tuning}: there is no criterion "{name}". Rename that part, or delete it.')
+        return tunings
+
     def _only_in_dotenv(self, message: str) -> str | None:
         unset = [name for name in re.findall(r"\b[A-Z][A-Z\d]*_[A-Z\d_]+\b", message) if name not in os.environ]
         files = [file for folder in (self.sources.folder, Path.cwd()) if (file := folder / ".env").is_file()]
@@ -93,6 +106,9 @@ class EvalFile:
         if self.path:
             self.is_named = "name" in data
             data.setdefault("name", self.path.stem)
+            tuning = beside(self.path, self.sources.folder, "", TUNING_SUFFIX)
+            if isinstance(data.get("judge"), dict) and tuning.exists():
+                data["judge"] = {"tuning": tuning.name} | data["judge"]
         data = self.expansion.expand(data)
         for path, name in self.expansion.shell_forms.items():
             raise self.problem(

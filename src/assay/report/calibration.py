@@ -2,10 +2,11 @@
 
 import os
 
-from assay.calibration.agreement import Agreement, Calibration
+from assay.calibration.agreement import Agreement, Calibration, TuningReport
+from assay.calibration.judging import keeping
 from assay.calibration.pairwise import PairwiseResult
 from assay.core.errors import listed
-from assay.core.formatting import counted, percent
+from assay.core.formatting import counted, dollars, percent
 from assay.core.masking import excerpt
 from assay.report.document import BLANK, Block, Cell, Note, badge, line, next_step, table
 from assay.report.wording import UNCALIBRATED
@@ -21,10 +22,14 @@ def calibration_lines(calibration: Calibration, *, full: bool, eval_path: str, s
     )
     written = f" · written to {os.path.relpath(calibration.file)}" if calibration.file else ""
     lines: list[Block] = [line(head, f"  {calibration.eval}: {calibration.reason}")]
-    lines.append(line((f"judge {calibration.model}{served}{written}", "quiet")))
+    tried = f" · try {calibration.try_number} on these labels" * (calibration.try_number > 1)
+    cost = f" · {dollars(calibration.cost)}" if calibration.cost else ""
+    lines.append(line((f"judge {calibration.model}{served}{tried}{cost}{written}", "quiet")))
     lines += [Note(text) for text in _cautions(calibration, store)]
     if any(agreement.n for agreement in calibration.criteria.values()):
         lines += [BLANK, *_figures(calibration), BLANK, *_tables(calibration)]
+    if calibration.tuning:
+        lines += _tuning(calibration.tuning)
     if calibration.variations:
         rows = [
             [each.criterion, each.change, f"{each.moved:,} of {each.n:,}", f"{each.missing:,}" if each.missing else ""]
@@ -41,6 +46,15 @@ def _cautions(calibration: Calibration, store: str) -> list[str]:
         if agreement.disputed:
             differ = counted(agreement.disputed, "answer")
             said.append(f"{name}: people differ on {differ}. The majority counts, and a tie is a no")
+        if agreement.reworded and str(agreement.reworded) not in calibration.reason:
+            said.append(f"{name}: {agreement.reworded}, and are left out")
+        if agreement.tuned_to:
+            said.append(f"{name}: {agreement.tuned_to:,} labels don't count, since the judge may be tuned to them")
+        if agreement.unjudged and calibration.complete:
+            said.append(f"{name}: the judge failed on {counted(agreement.unjudged, 'answer')}, which counts against it")
+        if agreement.spared:
+            let = f"the `unless` check let {counted(agreement.spared, 'answer')} through without a call"
+            said.append(f"{name}: {let}, and people say no to {agreement.spared_wrong:,} of them")
         if agreement.not_applicable:
             said.append(f"{name}: the judge found {counted(agreement.not_applicable, 'answer')} not applicable")
     if calibration.unexported_labels:
@@ -56,7 +70,10 @@ def _figures(calibration: Calibration) -> list[Block]:
         ceiling = f"{'–' if people.kappa is None else f'{people.kappa:.4f}'} on {people.n:,}" if people else ""
         state = line(("FAIL", "bad") if agreement.shortfall else ("ok", "good")) if calibration.complete else ""
         figures = (_figure(agreement, figure) for figure in ("kappa", "tpr", "tnr"))
-        rows.append([name, f"{agreement.n:,}", *figures, ceiling, state])
+        if agreement.kappa is not None or agreement.grade_kappa is None:
+            rows.append([name, f"{agreement.n:,}", *figures, ceiling, state])
+        if agreement.grade_kappa is not None:
+            rows.append([f"{name}, by grade", f"{agreement.n:,}", _figure(agreement, "grade_kappa"), "", "", "", state])
     return table(rows)
 
 
@@ -67,30 +84,54 @@ def _figure(agreement: Agreement, name: str) -> str:
     return f"{getattr(agreement, name):.4f} ({low:.2f} to {high:.2f})"
 
 
-def _words(calibration: Calibration) -> dict[bool | None, str]:
-    if calibration.subject == "pairwise":
-        return {True: "A", False: "B", None: "no winner"}
-    return {True: "yes", False: "no"}
+def _tuning(report: TuningReport) -> list[Block]:
+    lines: list[Block] = [BLANK, line(("tuning", "quiet"), f"  {report.reason}")]
+    if report.candidates:
+        rows = [[f"kappa on {report.hidden_labels:,} hidden answers", *report.candidates[0].kappa, "by chance", ""]]
+        for each in report.candidates:
+            kappas = ["–" if value is None else f"{value:.4f}" for value in each.kappa.values()]
+            rows.append(
+                [each.change, *kappas, "" if each.chance is None else f"p = {each.chance:.2g}", "kept" * each.kept]
+            )
+        lines += table(rows)
+    if report.file:
+        read = f"read {os.path.relpath(report.file)} and commit it. It quotes labelled answers"
+        lines.append(Note(f"{read}. A pinned baseline needs --rescore"))
+    return lines
+
+
+def _word(calibration: Calibration, said: bool | int | None) -> str:
+    if not isinstance(said, bool):
+        return "no winner" if said is None else str(said)
+    return ("B", "A")[said] if calibration.subject == "pairwise" else ("no", "yes")[said]
 
 
 def _tables(calibration: Calibration) -> list[Block]:
-    yes, no = (_words(calibration)[verdict] for verdict in (True, False))
+    yes, no = (_word(calibration, verdict) for verdict in (True, False))
     rows = [["", "", f"judge {yes}", f"judge {no}"]]
     for name, agreement in calibration.criteria.items():
+        if agreement.kappa is None and agreement.grade_kappa is not None:
+            continue
         counts = agreement.table
         rows.append([name, f"people {yes}", f"{counts.tp:,}", f"{counts.fn:,}"])
         rows.append(["", f"people {no}", f"{counts.fp:,}", f"{counts.tn:,}"])
-    return table(rows)
+    return table(rows) if len(rows) > 1 else []
 
 
 def _disagreements(calibration: Calibration, full: bool) -> list[Block]:
-    every, words = calibration.disagreements, _words(calibration)
+    every = calibration.disagreements
     shown = every if full else every[:MOST_DISAGREEMENTS]
     more = f" (--all shows the other {len(every) - len(shown):,})" if len(shown) < len(every) else ""
-    lines: list[Block] = [BLANK, line(counted(len(every), "disagreement"), (more, "quiet"))] if every else []
+    lines: list[Block] = (
+        [BLANK, line(f"{counted(len(every), 'disagreement')} in the open half of the labels", (more, "quiet"))]
+        if every
+        else []
+    )
     for each in shown:
         lines.append(
-            line(f"  {each.case_id}  {each.criterion}: people {words[each.people]}, judge {words[each.judge]}")
+            line(
+                f"  {each.case_id}  {each.criterion}: people {_word(calibration, each.people)}, judge {_word(calibration, each.judge)}"
+            )
         )
         texts = {"input": each.input, "answer": each.output, "judge": each.reason}
         lines += [
@@ -106,11 +147,17 @@ def _next(calibration: Calibration, eval_path: str, store: str) -> str:
     again = f"assay calibrate {eval_path}{' --pairwise' * is_pairwise}{store}"
     if not calibration.complete:
         return f"{again} (it asks only for what is missing)"
-    if not calibration.lacks_labels:
-        return f"reword the question or change the judge, then {again}"
+    if reworded := [name for name, each in calibration.criteria.items() if each.reworded and each.shortfall]:
+        return f"if the question means the same, {keeping(again, reworded)}; if not, label anew with assay review"
+    wanted = f"about {calibration.labels_wanted:,} more"
     if is_pairwise:
-        return "add pairs to judge.pairwise.labels (winner a is a yes, b a no)"
-    return f"assay run {eval_path}{store} for answers, then assay review latest{store} to label them"
+        more = f"add {wanted} pairs to judge.pairwise.labels (winner a is a yes, b a no)"
+    else:
+        more = f"assay run {eval_path}{store} for answers, then assay review latest{store} to label {wanted}"
+    if calibration.lacks_labels:
+        return more
+    better = "try a stronger model" if is_pairwise or calibration.tuning else f"{again} --tune, or try a stronger model"
+    return f"{better}. Or, to settle it for this judge, {more}" if calibration.labels_wanted else better
 
 
 def pairwise_lines(result: PairwiseResult) -> list[Block]:

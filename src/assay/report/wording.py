@@ -19,6 +19,7 @@ def facts(summary: Summary) -> str:
     if summary.spent is not None:
         is_whole = all(s.cost is not None for s in systems) or bool(summary.reused_from)
         parts.append(dollars(summary.spent) + ("" if is_whole else " known"))
+        parts[-1] += f" ({dollars(summary.judge.cost)} for calibration)" if summary.judge.cost else ""
     return " · ".join([*parts, seconds(summary.duration)])
 
 

@@ -22,10 +22,15 @@ from assay.store.tables import ANSWERS, CONFIRMATION_ANSWERS, SCORES
 MOST_LISTED = 10
 
 
-def summarise(run: RunSpec, record: RunRecord, figures: Mapping[str, Figures]) -> Summary:
+def summarise(
+    run: RunSpec, record: RunRecord, figures: Mapping[str, Figures], corrected: Mapping[str, Figures]
+) -> Summary:
     """Hold each system's figures to the gate, and explain the verdict."""
     plan = run.plan
-    systems = {name: _system_summary(system_results(run, record, name, figures[name])) for name in plan.systems}
+    systems = {
+        name: _system_summary(system_results(run, record, name, figures[name], corrected.get(name, {})))
+        for name in plan.systems
+    }
     verdict = worst_of(system.verdict for system in systems.values())
     deciding = [name for name, system in systems.items() if system.verdict == verdict]
     reason = systems[deciding[0]].reason
@@ -75,6 +80,7 @@ def _system_summary(results: SystemResults) -> SystemSummary:
         metrics=results.figures[ALL],
         declared=run.plan.metrics,
         slices={name: figures for name, figures in results.figures.items() if name != ALL},
+        corrected=results.corrected.get(ALL, {}),
         rulings=rulings,
         trials=tallies.trials,
         answers=tallies.answers.height,

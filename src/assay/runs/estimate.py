@@ -4,10 +4,15 @@ from collections.abc import Iterator
 
 import orjson
 
+from assay.calibration.agreement import lack_of_labels
+from assay.calibration.calibrator import Calibrator
+from assay.calibration.labelled_set import LabelledAnswers
 from assay.core.answers import Answer
 from assay.core.models import Record
+from assay.evals.calls.caller import Budget
 from assay.evals.calls.model import CHARACTERS_PER_TOKEN, ModelConfig
-from assay.evals.judge.criterion import Question
+from assay.evals.cases.case import Case
+from assay.evals.judge.judge import questions_in
 from assay.evals.judge.prompt import judge_messages, material_of
 from assay.evals.systems.model import ModelSystem
 from assay.results.record.rows import IS_FINAL
@@ -41,12 +46,14 @@ class Estimate(Record):
     systems: list[Calls]
     # The most that there can be: an answer that fails a check is not judged.
     judge: Calls | None
+    # On labelled answers that have no verdict yet.
+    calibration: Calls | None
 
 
 def estimate(prepared: Prepared) -> Estimate:
     run = prepared.spec
-    systems, judge = list(_systems(prepared)), _judge(run)
-    parts = [part for part in [*systems, judge] if part and part.calls]
+    systems, judge, calibration = list(_systems(prepared)), _judge(run), _calibration(run)
+    parts = [part for part in [*systems, judge, calibration] if part and part.calls]
     is_priced = all(part.low is not None for part in parts)
     return Estimate(
         eval=run.plan.eval,
@@ -56,6 +63,7 @@ def estimate(prepared: Prepared) -> Estimate:
         high=sum(part.high or 0 for part in parts) if is_priced else None,
         systems=systems,
         judge=judge,
+        calibration=calibration,
     )
 
 
@@ -85,16 +93,31 @@ def _judge(run: RunSpec) -> Calls | None:
     judged = [case for case in run.cases if any(criterion.applies(case) for criterion in run.criteria.values())]
     if not (judge and judge.model and judged):
         return None
-    sample, answer, size = judged[:: max(1, len(judged) // SAMPLE)], Answer(output="word " * 150), 0
-    for case in sample:
-        asked = {
-            name: criterion.ask(case, answer) for name, criterion in run.criteria.items() if criterion.applies(case)
-        }
-        questions = {name: question for name, question in asked.items() if isinstance(question, Question)}
-        size += len(orjson.dumps(judge_messages(material_of(case, answer), questions)))
+    answer = Answer(output="word " * 150)
     calls = len(judged) * sum(system.trials for system in run.plan.systems.values())
+    return _judging("judge", run, calls, [(case, answer) for case in judged[:: max(1, len(judged) // SAMPLE)]])
+
+
+def _calibration(run: RunSpec) -> Calls | None:
+    judge = run.eval.judge
+    if not (judge and judge.model and judge.calibration.required and run.criteria):
+        return None
+    calibrator = Calibrator(LabelledAnswers.of(run), Budget())
+    keys, labelled = calibrator.stored.unanswered(calibrator.last_model), calibrator.labelled_set.labelled
+    if not keys or lack_of_labels(calibrator.labelled_set) or calibrator.trusted():
+        return None
+    sample = [(labelled[key].case, labelled[key].answers[0]) for key in keys[:SAMPLE]]
+    return _judging("calibration", run, len(keys), sample)
+
+
+def _judging(name: str, run: RunSpec, calls: int, sample: list[tuple[Case, Answer]]) -> Calls:
+    judge, size = run.eval.judge, 0
+    assert judge
+    for case, answer in sample:
+        asked = {key: criterion.ask(case, answer) for key, criterion in run.criteria.items() if criterion.applies(case)}
+        size += len(orjson.dumps(judge_messages(material_of(case, answer), questions_in(asked, run.criteria))))
     fewest, most = (tokens * len(run.criteria) for tokens in TOKENS_PER_VERDICT)
-    return _priced("judge", judge, calls, size / len(sample), (fewest, judge.most_output_tokens or most))
+    return _priced(name, judge, calls, size / len(sample), (fewest, judge.most_output_tokens or most))
 
 
 def _priced(name: str, model: ModelConfig, calls: int, characters: float, output: tuple[int, int]) -> Calls:

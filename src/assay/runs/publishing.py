@@ -8,7 +8,7 @@ import orjson
 import polars as pl
 import pyarrow as pa
 
-from assay.calibration.corrected import fill_corrected
+from assay.calibration.corrected import corrected_figures, gated_slices
 from assay.core.hashing import digest
 from assay.core.metrics import ALL, HOLDOUT, Figure
 from assay.evals.fingerprints import scorer_part, system_part
@@ -60,8 +60,8 @@ def seal_verdict(run: RunSpec) -> Summary:
     figures: dict[str, Figures] = {name: defaultdict(dict) for name in plan.systems}
     for metric in pl.read_parquet(_staging(run).sealed(METRICS) or b"").iter_rows(named=True):
         figures[metric["system"]][metric["slice"]][metric["metric"]] = Figure(**metric)
-    summary = summarise(run, record, {name: dict(own) for name, own in figures.items()})
-    fill_corrected(record, summary)
+    corrected = corrected_figures(record, gated_slices(run))
+    summary = summarise(run, record, {name: dict(own) for name, own in figures.items()}, corrected)
     summary.findings = find(run, record, summary)
     row = {
         **{name: getattr(plan, name) for name in ("run_id", "eval", "started_at", "trigger", "git_commit", "holdout")},

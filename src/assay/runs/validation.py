@@ -3,7 +3,7 @@
 import re
 from os.path import realpath
 
-from assay.calibration.labelled_set import gather_labels
+from assay.calibration.gathering import gather_labels
 from assay.core.errors import InputError, listed, suggest
 from assay.core.files.paths import is_within, steps_of
 from assay.core.masking import WITHHELD

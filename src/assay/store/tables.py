@@ -192,6 +192,39 @@ CALIBRATION_VERDICTS = Table(
     },
 )
 
+CALIBRATION_HISTORY = Table(
+    "calibration_history",
+    "of",
+    {
+        "eval": KEY,
+        "subject": KEY,
+        "event": KEY,
+        "about": KEY,
+        "wording": KEY,
+        "verdicts": KEY,
+        "question": TEXT,
+        "answers": KEYS,
+        "at": TIME,
+        "by": KEY,
+    },
+)
+
+# A row for each row of `labels` that has a grade or a note.
+LABEL_DETAILS = Table(
+    "label_details",
+    "of",
+    {
+        "eval": KEY,
+        "answer_key": KEY,
+        "criterion": KEY,
+        "by": KEY,
+        "at": TIME,
+        "split": KEY,
+        "grade": COUNT,
+        "note": TEXT,
+    },
+)
+
 PAIRWISE = Table(
     "pairwise",
     "of",
@@ -217,7 +250,7 @@ PAIRWISE = Table(
     },
 )
 
-_LABEL_TABLES: tuple[Table, ...] = (LABELS, CALIBRATIONS, CALIBRATION_VERDICTS, PAIRWISE)
+_LABEL_TABLES = (LABELS, LABEL_DETAILS, CALIBRATIONS, CALIBRATION_VERDICTS, CALIBRATION_HISTORY, PAIRWISE)
 
 # A row per event in an incident's life: opened, recovered, closed, acknowledged, sent or send_failed.
 ALERTS = Table(

@@ -8,8 +8,9 @@ from importlib.resources import files
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
+from assay.calibration.labels import LONGEST_NOTE, Label
 from assay.calibration.review import Item, Review
 from assay.core.errors import InputError, StoreError
 
@@ -32,7 +33,8 @@ class _Label(BaseModel):
 
     key: str
     criterion: str
-    verdict: bool | None
+    verdict: bool | int | None
+    note: str = Field("", max_length=LONGEST_NOTE)
 
 
 class _Page:
@@ -70,8 +72,9 @@ class _Page:
                 "key": item.key,
                 "material": item.material,
                 "questions": [
-                    {"name": name, "text": text, "verdict": self._given.get((item.key, name))}
+                    {"name": name, "text": text, "grades": item.grades(name), "verdict": given.said, "note": given.note}
                     for name, text in item.questions.items()
+                    for given in [self._given.get((item.key, name), Label(None))]
                 ],
             }
             for item in self._items.values()
@@ -86,12 +89,16 @@ class _Page:
         item = self._items.get(label.key)
         if not item or label.criterion not in item.questions:
             return web.Response(status=400, text="This review has no such answer or question. Reload the page.")
+        try:
+            given = item.label(label.criterion, label.verdict, self._review.by, label.note)
+        except ValueError as error:
+            return web.Response(status=400, text=f"{error}. Reload the page.")
         async with self._saving:
             try:
-                await asyncio.to_thread(self._review.save, [(item, label.criterion, label.verdict, self._review.by)])
+                await asyncio.to_thread(self._review.save, [(item, label.criterion, given)])
             except StoreError as error:
                 return web.Response(status=503, text=str(error))
-            self._given[label.key, label.criterion] = label.verdict
+            self._given[label.key, label.criterion] = given
         return web.Response(status=204)
 
 

@@ -1,6 +1,10 @@
 """How far a judge agrees with people, and what people would have said of the answers that it judged."""
 
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
+from math import ceil
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +16,13 @@ DRAWS = 10_000
 SEED = 0
 # Jeffreys' prior: half a count in every cell.
 PRIOR = 0.5
+# The chance, over all tries together, that a lower bound on kappa is wrong.
+ALPHA = 0.05
+MOST_DRAWN_CELLS = 4_000_000
+PERMUTATIONS = 2000
+
+# Counts by people's grade and then by the judge's. Yes and no are the grades 1 and 0.
+Counts = tuple[tuple[int, ...], ...]
 
 
 @dataclass(frozen=True)
@@ -27,6 +38,10 @@ class Confusion:
     def n(self) -> int:
         return self.tp + self.fn + self.fp + self.tn
 
+    @property
+    def counts(self) -> Counts:
+        return (self.tn, self.fp), (self.fn, self.tp)
+
 
 class Estimate(NamedTuple):
     """A figure with its 95% interval."""
@@ -36,13 +51,46 @@ class Estimate(NamedTuple):
     high: float
 
 
-def kappa(c: Confusion) -> Estimate | None:
-    """Cohen's kappa. None without labels, or when judge and people gave one and the same verdict throughout."""
-    if c.n in (c.tp, c.tn):
+def counts_of(pairs: Iterable[tuple[int, int]], grades: Sequence[int]) -> Counts:
+    seen = Counter(pairs)
+    return tuple(tuple(seen[people, judge] for judge in grades) for people in grades)
+
+
+def kappa(counts: Counts) -> Estimate | None:
+    """Cohen's kappa, weighted by the squared distance of grades. None without labels, or with one grade throughout."""
+    table = np.array(counts, dtype=float)
+    if table.sum() == table.diagonal().max():
         return None
-    counts = np.array([c.tp, c.fn, c.fp, c.tn], dtype=float)
-    tables = np.random.default_rng(SEED).dirichlet(counts + PRIOR, DRAWS)
-    return _estimate(float(_kappa(counts)), _kappa(tables.T))
+    return _estimate(float(_kappa(table)), _kappa_draws(counts, DRAWS))
+
+
+def kappa_bound(counts: Counts, try_number: int) -> float:
+    """A lower bound that allows for the tries before. The chances of all tries add up to `ALPHA`."""
+    chance = ALPHA / (try_number * (try_number + 1))
+    draws = min(max(DRAWS, ceil(50 / chance)), MOST_DRAWN_CELLS // len(counts) ** 2)
+    return float(np.quantile(_kappa_draws(counts, draws), chance))
+
+
+@lru_cache(maxsize=16)
+def _kappa_draws(counts: Counts, draws: int) -> Floats:
+    size = len(counts)
+    cells = np.ravel(counts) + 4 * PRIOR / size**2
+    return _kappa(np.random.default_rng(SEED).dirichlet(cells, draws).reshape(draws, size, size))
+
+
+def kappa_gain_chance(triples: Sequence[tuple[int, int, int]], grades: Sequence[int]) -> float:
+    """How often a change that does nothing would raise kappa so much. Each is people's grade, before, and after."""
+    random, size = np.random.default_rng(SEED), len(grades)
+    # The first pair of tables is the real one. In the others, each answer's two verdicts swap at random.
+    tables = np.zeros((2, PERMUTATIONS + 1, size, size))
+    for triple, count in Counter(triples).items():
+        people, before, after = map(grades.index, triple)
+        swapped = np.append(0, random.binomial(count, 0.5, PERMUTATIONS))
+        for side, (kept, other) in enumerate(((before, after), (after, before))):
+            tables[side, :, people, kept] += count - swapped
+            tables[side, :, people, other] += swapped
+    gains = _kappa(tables[1]) - _kappa(tables[0])
+    return float(np.mean(gains >= gains[0] - 1e-12))
 
 
 def true_positive_rate(c: Confusion) -> Estimate | None:
@@ -88,9 +136,12 @@ def _by_rogan_gladen(rate: float, rates: Floats, c: Confusion, random: np.random
     return _estimate(value, np.clip((rates - false_hits) / (hits - false_hits), 0, 1))
 
 
-def _kappa(cells: Floats) -> Floats:
-    tp, fn, fp, tn = cells
-    return np.asarray(2 * (tp * tn - fn * fp) / ((tp + fp) * (fp + tn) + (tp + fn) * (fn + tn)))
+def _kappa(tables: Floats) -> Floats:
+    grades = np.arange(tables.shape[-1])
+    distance = np.subtract.outer(grades, grades) ** 2.0
+    by_chance = ((tables.sum(-1) @ distance) * tables.sum(-2)).sum(-1)
+    seen = (tables * distance).sum((-1, -2)) * tables.sum((-1, -2))
+    return np.asarray(1 - np.divide(seen, by_chance, out=np.ones_like(seen), where=by_chance > 0))
 
 
 def _share(count: int, size: int) -> Estimate | None:

@@ -66,14 +66,18 @@ _NO_KEY = re.compile(r"Missing (credentials|\w+ API key)", re.IGNORECASE)
 _UNREACHABLE = re.compile(r"ConnectError|ClientConnector|ServerDisconnected|ReadError|RemoteProtocolError")
 
 
-def require_access(model: str, options: dict[str, Any]) -> None:
+def provider_of(model: str, options: dict[str, Any]) -> str:
     try:
-        litellm.get_llm_provider(model, options.get("custom_llm_provider"), options.get("api_base"))
+        return str(litellm.get_llm_provider(model, options.get("custom_llm_provider"), options.get("api_base"))[1])
     except Exception:
         raise ValueError(
             f'LiteLLM does not know who provides "{model}". Write it as openai/gpt-5-mini, '
             "or add `endpoint:` for an OpenAI-compatible server."
         ) from None
+
+
+def require_access(model: str, options: dict[str, Any]) -> None:
+    provider_of(model, options)
     if not options.get("api_key"):
         missing = litellm.validate_environment(model, api_base=options.get("api_base"))["missing_keys"]
         # Other kinds of credential, such as a cloud role, can't be seen from here.

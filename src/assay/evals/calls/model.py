@@ -1,5 +1,6 @@
 """A model, as a system or the judge names it, and the client that asks it."""
 
+import os
 from functools import cache
 from typing import Any
 
@@ -63,6 +64,19 @@ class ModelConfig(CallLimits):
         url = self.endpoint or self.params.get("api_base") or self.params.get("base_url")
         # Providers count each model's calls apart.
         return host_of(str(url)) if url else self.model
+
+    def addresses_in_environment(self) -> dict[str, str]:
+        """The variables, such as OPENAI_API_BASE, that send its calls to another server."""
+        if self.endpoint:
+            return {}
+        from assay.evals.calls import litellm_route
+
+        prefix = litellm_route.provider_of(self.model, self.params).partition("_")[0].upper()
+        return {
+            name: value
+            for name, value in sorted(os.environ.items())
+            if value and name.startswith(prefix) and name.endswith(("_API_BASE", "_BASE_URL", "_ENDPOINT"))
+        }
 
     def known_price(self) -> Price | None:
         if self.price or self.endpoint:

@@ -3,7 +3,6 @@
 from typing import Any, Literal
 
 from assay.core.answers import Answer
-from assay.core.files.cells import as_text
 from assay.core.score import Score
 from assay.evals.cases.case import Case
 from assay.evals.checks.refusal import RefusalScorer
@@ -14,6 +13,8 @@ from assay.evals.scorer import unreported
 class TaskCompletion(Criterion):
     """For cases without an `expected_state`, which the `state` check settles for free."""
 
+    WORDING = 2
+
     type: Literal["task_completion"] = "task_completion"
 
     def applies(self, case: Case) -> bool:
@@ -22,10 +23,7 @@ class TaskCompletion(Criterion):
     def ask(self, case: Case, answer: Answer) -> Question | Score:
         if answer.tool_calls is None and answer.state is None:
             return unreported("tool_calls")
-        material = {} if answer.state is None else {"end_state": as_text(answer.state)}
-        return Question(
-            self.for_people(case), VERDICT, material | ({} if answer.tool_calls else {"tool_calls": "(none)"})
-        )
+        return Question(self.for_people(case), VERDICT, {} if answer.tool_calls else {"tool_calls": "(none)"})
 
     def for_people(self, case: Case) -> str:
         return (

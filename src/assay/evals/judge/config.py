@@ -9,10 +9,13 @@ from assay.core.models import Config, by_type, problem_at
 from assay.evals.calls.model import ModelConfig
 from assay.evals.judge.conduct import JudgedRefusal, TaskCompletion
 from assay.evals.judge.criterion import CaseCriteria, Criterion, YesNo
+from assay.evals.judge.graded import Correct, Scale
 from assay.evals.judge.rag import CitationSupport, ContextPrecision, ContextRecall, Faithfulness, KeyPointCoverage
 
 CRITERIA: dict[str, type[Criterion]] = {
     "question": YesNo,
+    "correct": Correct,
+    "scale": Scale,
     "faithfulness": Faithfulness,
     "citation_support": CitationSupport,
     "context_recall": ContextRecall,
@@ -54,6 +57,7 @@ class JudgeConfig(ModelConfig):
     model: str = Field("", description="Without one, people are the only judge.")
     criteria: dict[str, AnyCriterion] = Field({}, description="Yes/no questions, where yes is good.")
     labels: str | None = Field(None, description="A file of people's verdicts.")
+    tuning: str | None = Field(None, description="Guidance and examples. Default: <eval>.tuning.yaml, if it exists.")
     calibration: CalibrationRule = CalibrationRule()
     pairwise: Annotated[
         PairwiseConfig, BeforeValidator(_question_alone, json_schema_input_type=str | PairwiseConfig)

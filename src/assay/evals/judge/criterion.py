@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from assay.core.answers import Answer
 from assay.core.files.cells import as_text
@@ -12,9 +12,10 @@ from assay.core.formatting import percent
 from assay.core.hashing import digest
 from assay.core.masking import excerpt
 from assay.core.metrics import RATE, SLACK, Metric
-from assay.core.models import Share
+from assay.core.models import Share, problem_at
 from assay.core.score import Score
 from assay.evals.cases.case import Case
+from assay.evals.judge.tuning import Tuning
 from assay.evals.scorer import Scorer, Setup
 from assay.evals.templates import Template, text_or_file
 
@@ -47,11 +48,36 @@ class Question:
     schema: Schema
     # Further quoted blocks, by their tag. Text from an answer belongs here, never in `text`.
     material: Mapping[str, str] = field(default_factory=dict)
+    tuning: Tuning | None = None
 
 
 class Criterion(Scorer):
     # Raised when a criterion's built-in wording changes, so that old calibrations and baselines don't match.
     WORDING: ClassVar[int] = 1
+
+    unless: str | None = Field(None, description="A check. Where it has passed, this passes without a call.")
+
+    _tuning: Tuning | None = None
+    _files: dict[str, str] = {}
+
+    @model_validator(mode="after")
+    def _has_no_figure_to_lose(self) -> Self:
+        if self.unless and self.metrics():
+            raise problem_at("unless", f"a {self.type} criterion gives figures that only the judge can. Remove it.")
+        return self
+
+    @property
+    def tuning(self) -> Tuning | None:
+        return self._tuning
+
+    @property
+    def files(self) -> dict[str, str]:
+        """The texts that it has read, by name."""
+        return self._files
+
+    def tune(self, tuning: Tuning | None) -> Self:
+        self._tuning = tuning
+        return self
 
     def ask(self, case: Case, answer: Answer) -> Question | Score:
         """What to ask the judge, or the score where there is nothing to ask."""
@@ -65,29 +91,42 @@ class Criterion(Scorer):
         """The one yes/no question that a person answers to label this criterion. Yes is a pass."""
         raise NotImplementedError
 
+    def meaning(self) -> str:
+        """That question for any case. A label holds only while this stays the same."""
+        return self.for_people(Case(id="", input=""))
 
-class YesNo(Criterion):
-    type: Literal["question"] = "question"
-    question: str = Field(
-        min_length=1, description="A yes/no question, or its file. Yes is good. It may use variables."
-    )
 
+class Written(Criterion):
+    """A criterion in the user's own words."""
+
+    question: str = Field(min_length=1, description="The question, or its file. It may use variables.")
+
+    _text: str
     _template: Template
 
     def prepare(self, setup: Setup) -> None:
         # A question such as "Mentions README.md" only ends like a file's name.
         may_be_file = " " not in self.question or setup.sources.has(self.question)
-        self._template = Template(
-            text_or_file(self.question, setup.sources) if may_be_file else self.question, setup.sources
-        )
+        self._text = text_or_file(self.question, setup.sources) if may_be_file else self.question
+        self._template = Template(self._text, setup.sources)
+        self._files = setup.sources.read
         for case in setup.cases if self._template.variables else ():
             self.for_people(case)
 
-    def ask(self, case: Case, answer: Answer) -> Question:
-        return Question(self.for_people(case), VERDICT)
+    def meaning(self) -> str:
+        return "\n".join(dict.fromkeys([self._text, *self._files.values()]))
 
     def for_people(self, case: Case) -> str:
         return self._template.render(case, **({"expected": as_text(case.expected)} if case.accepted else {}))
+
+
+class YesNo(Written):
+    """Yes is good."""
+
+    type: Literal["question"] = "question"
+
+    def ask(self, case: Case, answer: Answer) -> Question:
+        return Question(self.for_people(case), VERDICT)
 
 
 class CaseCriteria(Criterion):

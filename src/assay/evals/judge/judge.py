@@ -21,7 +21,7 @@ from assay.evals.checks.base import earlier_texts
 from assay.evals.checks.declining import declines
 from assay.evals.judge.config import JudgeConfig
 from assay.evals.judge.criterion import Criterion, Question, object_of
-from assay.evals.judge.prompt import judge_messages, material_of
+from assay.evals.judge.prompt import INSTRUCTIONS, judge_messages, material_of
 
 READING_TRIES = 3
 EVERY_TURN = "Say true only if that holds for all that the assistant says in the conversation, not just the answer."
@@ -70,7 +70,8 @@ class Consultation:
 
 
 class Judge:
-    def __init__(self, config: JudgeConfig, session: CallSession) -> None:
+    def __init__(self, config: JudgeConfig, session: CallSession, instructions: str = INSTRUCTIONS) -> None:
+        self._instructions = instructions
         self.client = ModelClient("the judge", config, session)
         self.pool = Pool(self.client.caller.pool_size)
         self._takes_schema = "response_format" not in config.params
@@ -78,7 +79,7 @@ class Judge:
     async def assess(self, case: Case, answer: Answer, criteria: Mapping[str, Criterion]) -> Judgement:
         asked = {name: criterion.ask(case, answer) for name, criterion in criteria.items()}
         scores = {name: score for name, score in asked.items() if isinstance(score, Score)}
-        questions = {name: question for name, question in asked.items() if isinstance(question, Question)}
+        questions = questions_in(asked, criteria)
         if not questions:
             return Judgement(scores)
         for name in questions if answer.messages and earlier_texts(case, answer) else ():
@@ -92,7 +93,7 @@ class Judge:
     async def consult(self, material: Mapping[str, str], questions: Mapping[str, Question]) -> Consultation:
         """There is no default verdict: a reply that can't be read is asked for again, and then is an error."""
         schema = object_of({name: question.schema for name, question in questions.items()})
-        messages = asked = judge_messages(material, questions)
+        messages = asked = judge_messages(material, questions, self._instructions)
         result = Consultation()
         for _ in range(READING_TRIES):
             reply = await self._ask(asked, schema)
@@ -132,6 +133,14 @@ class Judge:
         return reply
 
 
+def questions_in(asked: Mapping[str, Question | Score], criteria: Mapping[str, Criterion]) -> dict[str, Question]:
+    return {
+        name: replace(question, tuning=tuning) if (tuning := criteria[name].tuning) else question
+        for name, question in asked.items()
+        if isinstance(question, Question)
+    }
+
+
 def _read(reply: Answer, schema: dict[str, Any], asked: str) -> dict[str, Any]:
     if reply.status == "truncated":
         raise ValueError("it was cut off. Raise the judge's max_tokens.")
@@ -158,7 +167,9 @@ def _json_in(text: str, asked: str) -> Any:
 def _as_asked(value: Any, schema: Mapping[str, Any]) -> Any:
     """Without further keys that change nothing, and with each enum value as the schema spells it."""
     if isinstance(value, str):
-        return next((word for word in schema.get("enum", ()) if word.casefold() == value.strip().casefold()), value)
+        return next(
+            (word for word in schema.get("enum", ()) if str(word).casefold() == value.strip().casefold()), value
+        )
     if isinstance(value, list):
         return [_as_asked(item, schema.get("items", {})) for item in value]
     if not isinstance(value, dict):

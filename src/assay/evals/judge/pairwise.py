@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any, Literal
 
 from assay.core.answers import Answer
+from assay.core.metrics import known_sum
 from assay.core.score import Score
 from assay.evals.cases.case import Case
 from assay.evals.judge.criterion import Question, object_of
@@ -67,8 +68,7 @@ def preference_of(jobs: Sequence[Job]) -> Preference:
         return Preference("tie", "the answers are the same")
     one, other = (job.judgement for job in jobs)
     assert one and other
-    costs = [result.cost for result in (one, other) if result.cost is not None]
-    cost, served = sum(costs) if costs else None, one.served_model or other.served_model
+    cost, served = known_sum([one.cost, other.cost]), one.served_model or other.served_model
     if error := one.error or other.error:
         return Preference("error", error.reason, served_model=served, cost=cost)
     if one.served_model != other.served_model:

@@ -102,6 +102,8 @@ def _set_rows(store: Store, eval_name: str, since: datetime, used: set[str]) -> 
 
 def _calibration_rows(store: Store, eval_name: str, since: datetime, used: set[str | None]) -> Iterator[dict[str, Any]]:
     def figures(each: dict[str, Any]) -> str:
+        if each["kappa"] is None and each.get("grade_kappa") is not None:
+            return f"weighted kappa {each['grade_kappa']:.2f}, {each['n']:,} labels"
         if None in (each["kappa"], each["tpr"], each["tnr"]):
             return f"{each['n']:,} labels"
         rates = f"agrees on {percent(each['tpr'], 0)} of yes and {percent(each['tnr'], 0)} of no"

@@ -77,12 +77,15 @@ class Ingest:
     def judging(self, session: CallSession) -> JudgingService:
         """The judge is measured on what a run measures it on, so one calibration serves both."""
         criteria = self.file.eval.criteria_for(self._case_set.cases)
-        labelled_set = partial(LabelledAnswers, self.file, self.store, self._case_set, criteria, self._fingerprints)
-        calibrate = f"`assay calibrate {typed_path(self.file.path)}{self.store.option}`"
+        labelled_set = partial(
+            LabelledAnswers.gathered, self.file, self.store, self._case_set, criteria, self._fingerprints
+        )
+        calibrate = f"assay calibrate {typed_path(self.file.path)}{self.store.option}"
         advice = Advice(
+            calibrate=calibrate,
             lacks_labels="Label the answers of a run with `assay review`",
-            disagrees=f"See where it differs with {calibrate}",
-            failed=f"Try {calibrate}",
+            disagrees=f"See where it differs with `{calibrate}`",
+            failed=f"Try `{calibrate}`",
         )
         return JudgingService(self.judge if self.sampler.share else None, session, labelled_set, advice)
 

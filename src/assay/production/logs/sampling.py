@@ -6,6 +6,7 @@ from operator import methodcaller
 
 from assay.core.answers import Answer
 from assay.core.hashing import digest
+from assay.core.metrics import known_sum
 from assay.core.score import Score
 from assay.evals.cases.case import Case
 from assay.evals.checking import Checker, settle
@@ -87,9 +88,8 @@ class Sampler:
         return [sampled.job for sampled in sample if sampled.job]
 
     def record(self, batch: Batch, sample: list[Sampled]) -> None:
-        judgements = [sampled.job.judgement for sampled in sample if sampled.job and sampled.job.judgement]
-        costs = [judgement.cost for judgement in judgements if judgement.cost is not None]
-        batch.scoring |= {"sample": self.share, "seed": self.seed, "judge_cost": sum(costs) if costs else None}
+        cost = known_sum(sampled.job.judgement.cost for sampled in sample if sampled.job and sampled.job.judgement)
+        batch.scoring |= {"sample": self.share, "seed": self.seed, "judge_cost": cost}
         for sampled in sample:
             row = sampled.logged.row
             scores = sampled.scores | (sampled.job.judgement.scores if sampled.job and sampled.job.judgement else {})

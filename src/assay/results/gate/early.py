@@ -1,20 +1,23 @@
 """`--stop-early`: whether the cases run so far, in their shuffled order, already settle the verdict."""
 
+from collections.abc import Mapping
+
 import polars as pl
 
 from assay.core.stats.sequential import decide_early
 from assay.results.gate.system_results import SystemResults, system_results
 from assay.results.gate.verdict import rulings_on, verdict_of
+from assay.results.record.figures import Figures
 from assay.results.run_spec import RunSpec
 
 ERROR_CHANCE = 0.05
 
 
-def is_settled(run: RunSpec, cases_run: int) -> bool:
+def is_settled(run: RunSpec, cases_run: int, corrected: Mapping[str, Figures]) -> bool:
     """The ordinary gate on the rows so far must agree, so that a stopped run's figures never contradict its verdict."""
     record = run.record()
     for name in run.plan.systems:
-        results = system_results(run, record, name, record.figures(name, run.scorers))
+        results = system_results(run, record, name, record.figures(name, run.scorers), corrected.get(name, {}))
         rulings = rulings_on(results)
         sure = _sure_verdicts(results, cases_run)
         verdict, _ = verdict_of(rulings)
@@ -23,7 +26,8 @@ def is_settled(run: RunSpec, cases_run: int) -> bool:
         # Boundaries, tags, baselines and the like can only be cleared by every case.
         tested = [ruling for ruling in rulings if ruling.verdict != "untested"]
         is_cleared = all(
-            ruling.slice == "all" and sure.get((ruling.metric, ruling.rule)) == "pass" for ruling in tested
+            ruling.slice == "all" and not ruling.is_caution and sure.get((ruling.metric, ruling.rule)) == "pass"
+            for ruling in tested
         )
         if not (has_failed or (verdict == "pass" and is_cleared and not run.plan.holdout)):
             return False

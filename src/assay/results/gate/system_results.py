@@ -22,6 +22,8 @@ class SystemResults:
     system: str
     figures: Figures
     side: Side
+    # What people would say, where the judge's errors are known.
+    corrected: Figures
 
     @cached_property
     def baseline(self) -> Side | None:
@@ -50,12 +52,12 @@ class SystemResults:
         return self.bounds(metric, before.select("case_id")).join(before, on="case_id")
 
 
-def system_results(run: RunSpec, record: RunRecord, system: str, figures: Figures) -> SystemResults:
+def system_results(run: RunSpec, record: RunRecord, system: str, figures: Figures, corrected: Figures) -> SystemResults:
     answers = record.tallies(system).answers
     assert answers is not None
     served = sorted(answers["served_model"].drop_nulls().unique())
     duration = (datetime.now(UTC) - run.plan.started_at).total_seconds()
-    return SystemResults(run, record, system, figures, side_of(record, system, figures, served, duration))
+    return SystemResults(run, record, system, figures, side_of(record, system, figures, served, duration), corrected)
 
 
 def decide(*, surely_holds: bool, may_hold: bool) -> Literal["pass", "fail", "incomplete"]:

@@ -60,7 +60,7 @@ def _absolute(results: SystemResults, metric: str, slice_name: str, limits: Limi
             verdict, reason = "incomplete", f"{named(metric, slice_name)} has no results, needs {needs}"
         elif verdict == "incomplete":
             reason += f", but {figure.missing:,} missing result{'s' * (figure.missing != 1)} could decide it"
-        yield Ruling(
+        ruling = Ruling(
             rule=rule,
             metric=metric,
             slice=slice_name,
@@ -69,6 +69,23 @@ def _absolute(results: SystemResults, metric: str, slice_name: str, limits: Limi
             reason=reason,
             within_noise=figure.low is not None and figure.high is not None and figure.low < limit < figure.high,
         )
+        yield _held_to_people(results, ruling, limit) if verdict == "pass" else ruling
+
+
+def _held_to_people(results: SystemResults, ruling: Ruling, limit: float) -> Ruling:
+    """A pass by a lenient judge is none: it fails where all of the corrected interval misses the limit."""
+    # No case passes every trial more often than it passes one.
+    metric = "pass_rate" if (ruling.metric, ruling.rule) == ("pass_all", "min") else ruling.metric
+    figure = results.corrected.get(ruling.slice, {}).get(metric)
+    if not figure or figure.value is None or figure.low is None or figure.high is None:
+        return ruling
+    sign, nearest = (1, figure.high) if ruling.rule == "min" else (-1, figure.low)
+    if sign * (figure.value - limit) >= -SLACK:
+        return ruling
+    reason = f"{ruling.reason}, but people would say {figure.format(results.run.plan.metrics[metric])}"
+    if sign * (nearest - limit) < -SLACK:
+        return ruling.model_copy(update={"verdict": "fail", "reason": reason, "within_noise": False})
+    return ruling.model_copy(update={"reason": reason, "is_caution": True})
 
 
 def _apart(figure: Figure, declared: Metric, limit: float) -> str:

@@ -28,6 +28,10 @@ class Trust(Record):
     next_command: str = ""
     calibration: str | None = None
     served_models: list[str] = []
+    # About how many more labels would decide on a refused judge.
+    labels_wanted: int = 0
+    # USD paid for calibration in this run.
+    cost: float | None = None
 
 
 class Plan(Record):

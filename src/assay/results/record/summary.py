@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Any, Literal
 
-from assay.core.metrics import ALL, Figure, Metrics
+from assay.core.metrics import ALL, Figure, Metrics, known_sum
 from assay.core.models import Record
 from assay.results.record.plan import SetFacts, Trust
 
@@ -123,7 +123,7 @@ class SystemSummary(Record):
     declared: Metrics = Metrics()
     # `tag:x`, `kind:x` and `split:holdout`. Holdout cases count in no other.
     slices: dict[str, dict[str, Figure]]
-    # By criterion: the estimate of what people would say. `n` counts the labels that it rests on.
+    # By metric: the estimate of what people would say. `n` counts the labels that it rests on.
     corrected: dict[str, Figure] = {}
     rulings: list[Ruling]
     trials: int
@@ -169,8 +169,7 @@ class Summary(Record):
 
     @property
     def spent(self) -> float | None:
-        costs = [cost for s in self.systems.values() for cost in (s.cost, s.judge_cost) if cost is not None]
-        return sum(costs) if costs else None
+        return known_sum([self.judge.cost, *(cost for s in self.systems.values() for cost in (s.cost, s.judge_cost))])
 
     @property
     def is_whole(self) -> bool:

@@ -64,19 +64,38 @@ function questionRow(question, index) {
   const row = copyOf("question");
   row.setAttribute("aria-label", question.text);
   row.querySelector("p").textContent = question.text;
-  row.querySelector(".yes").onclick = () => label(index, true);
-  row.querySelector(".no").onclick = () => label(index, false);
+  row.querySelector(".choices").append(...choicesOf(question).map((choice) => choiceButton(choice, index)));
+  const note = row.querySelector(".note");
+  const answer = answers[place];
+  note.value = question.note;
+  note.oninput = () => (question.note = note.value);
+  note.onchange = () => isOpen(question) || save(answer, index, question.verdict);
   return row;
+}
+
+function choicesOf({ grades }) {
+  return grades ?? [true, false];
+}
+
+function choiceButton(choice, index) {
+  const button = document.createElement("button");
+  button.type = "button";
+  button.className = { true: "yes", false: "no" }[choice] ?? "grade";
+  button.textContent = { true: "Yes ", false: "No " }[choice] ?? choice;
+  if (typeof choice === "boolean") button.append(Object.assign(document.createElement("kbd"), { textContent: choice ? "Y" : "N" }));
+  button.onclick = () => label(index, choice);
+  return button;
 }
 
 function refresh() {
   const answer = answers[place];
   const open = answers.filter((each) => !isDone(each)).length;
-  answer?.questions.forEach(({ verdict }, index) => {
+  answer?.questions.forEach((question, index) => {
     const row = $("questions").children[index];
     row.classList.toggle("current", index === current);
-    row.querySelector(".yes").setAttribute("aria-pressed", verdict === true);
-    row.querySelector(".no").setAttribute("aria-pressed", verdict === false);
+    choicesOf(question).forEach((choice, n) =>
+      row.querySelector(".choices").children[n].setAttribute("aria-pressed", question.verdict === choice),
+    );
   });
   answers.forEach((each, index) => {
     $("steps").children[index].classList.toggle("done", isDone(each));
@@ -105,7 +124,7 @@ function focusQuestion(index) {
 
 function label(index, verdict) {
   const answer = answers[place];
-  if (!answer) return;
+  if (!answer || !choicesOf(answer.questions[index]).includes(verdict)) return;
   const wasDone = isDone(answer);
   undoable.push({ place, index, verdict: answer.questions[index].verdict });
   save(answer, index, verdict);
@@ -129,8 +148,9 @@ function undo() {
 }
 
 function save(answer, index, verdict) {
-  answer.questions[index].verdict = verdict;
-  if (unsaved.push({ key: answer.key, criterion: answer.questions[index].name, verdict }) === 1) send();
+  const question = answer.questions[index];
+  question.verdict = verdict;
+  if (unsaved.push({ key: answer.key, criterion: question.name, verdict, note: question.note }) === 1) send();
 }
 
 // One at a time and in order, so that the last word on a question is the one that stands.
@@ -155,6 +175,8 @@ function complain(message) {
 const KEYS = {
   y: () => label(current, true),
   n: () => label(current, false),
+  ...Object.fromEntries([..."0123456789"].map((digit) => [digit, () => label(current, Number(digit))])),
+  w: () => answers[place] && $("questions").children[current].querySelector(".note").focus(),
   " ": readOn,
   backspace: undo,
   arrowleft: () => show(place - 1),
@@ -164,6 +186,10 @@ const KEYS = {
 };
 
 function onKey(event) {
+  if (event.target.matches(".note")) {
+    if (event.key === "Enter" || event.key === "Escape") event.target.blur();
+    return;
+  }
   const action = KEYS[event.key.toLowerCase()];
   if (!action || event.ctrlKey || event.metaKey || event.altKey) return;
   event.preventDefault();
