@@ -9,7 +9,7 @@ from assay.evals.calls.caller import Budget
 from assay.runs.preparation import prepare
 from assay.runs.request import RunRequest
 from tests.support.endpoint import completion, echo, refusal, verdicts
-from tests.support.judging import QUESTION, calibration_calls, change_judge, judged_eval, label_rows
+from tests.support.judging import QUESTION, calibration_calls, change_judge, in_open_half, judged_eval, label_rows
 
 
 def always_yes(call):
@@ -24,7 +24,7 @@ def test_a_run_calibrates_once_and_again_after_a_change(project, endpoint):
     project.write("labels.jsonl", label_rows(37))
     assert project.run().verdict == "pass"
     assert calibration_calls(endpoint) == 37
-    change_judge(project, criteria={"polite": QUESTION.replace("polite", "kind")})
+    change_judge(project, params={"temperature": 0})
     project.run()
     assert calibration_calls(endpoint) == 74
     assert project.table("calibrations")["trusted"].to_list() == [True] * 3
@@ -46,11 +46,23 @@ def test_a_refusal_stands_and_the_judge_does_not_run(project, endpoint):
 def test_errors_are_no_refusal_and_reroll_nothing(project, endpoint):
     judged_eval(project, endpoint, labels=label_rows())
     endpoint.reply = lambda call: refusal(400) if "old 1\n" in call.text else always_yes(call)
-    failed = project.cli("calibrate", "eval.yaml", "--json", code=3).json
-    assert (failed["trusted"], failed["complete"], failed["file"]) == (False, False, None)
+    refused = project.cli("calibrate", "eval.yaml", "--json", code=1).json
+    assert (refused["complete"], refused["criteria"]["polite"]["unjudged"]) == (True, 1)
     endpoint.reply, endpoint.calls = echo, []
     assert project.run().summary.judge.state == "refused"
     assert calibration_calls(endpoint) == 1
+
+
+def test_an_answer_that_can_never_be_judged_counts_against_the_judge_and_blocks_nothing(project, endpoint):
+    judged_eval(project, endpoint, labels=label_rows())
+    endpoint.reply = lambda call: refusal(400) if "old 1" in call.text else echo(call)
+    failed = project.cli("calibrate", "eval.yaml", "--json", code=3).json
+    assert (failed["trusted"], failed["complete"], failed["file"]) == (False, False, None)
+    endpoint.reply = lambda call: refusal(400) if "old 1\n" in call.text else echo(call)
+    assert "failed on 1 answer" in project.cli("calibrate", "eval.yaml", code=0).out
+    shutil.rmtree(project.store)
+    endpoint.calls = []
+    assert (project.run().verdict, calibration_calls(endpoint)) == ("pass", 0)
 
 
 @pytest.mark.parametrize("workers", [1, pytest.param(2, marks=pytest.mark.slow)])
@@ -83,6 +95,7 @@ def test_verdicts_of_a_model_that_was_never_measured_are_not_kept_by_a_resume(pr
 def test_the_file_travels_but_only_with_its_fingerprint(project, endpoint):
     labels = label_rows()
     labels[1]["polite"] = False
+    assert in_open_half(labels[1])
     judged_eval(project, endpoint, labels=labels, criteria={"polite": QUESTION})
 
     def moved_by_wording(call):

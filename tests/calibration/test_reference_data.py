@@ -46,8 +46,8 @@ def test_gpt4_on_nq301(project, endpoint, nq301):
     change_judge(project, calibration={"min_kappa": 0.7})
     assert "0.6949, needs 0.7" in project.cli("calibrate", "eval.yaml", code=1).out
     assert len(endpoint.calls) == 1486 + 1
-    change_judge(project, criteria={"correct": "Is the answer right?"})
-    project.cli("calibrate", "eval.yaml", code=1)
+    change_judge(project, criteria={"correct": "Is the answer right?"}, calibration={})
+    project.cli("calibrate", "eval.yaml", "--keep-labels", "correct", code=0)
     assert len(endpoint.calls) == 2 * 1486 + 1
 
 

@@ -20,7 +20,7 @@ def picked(review, pick, count):
 def label_all(result, verdict, pick=None, count=50, by="Kim"):
     review = Review(result.stored, by)
     items = picked(review, pick, count)
-    review.save((item, "polite", verdict(item.answer.text), by) for item in items)
+    review.save((item, "polite", item.label("polite", verdict(item.answer.text), by)) for item in items)
     return items
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from assay.calibration.history import read_calibration_file
 from assay.evals.checks.text import Equals
 from assay.results.record.stored import StoredRun, list_runs
 from assay.store.sql import query
@@ -46,5 +47,10 @@ def test_its_interrupted_run_resumes_under_its_baseline_and_calibration(old, end
 
     summary = result.summary
     assert (summary.verdict, summary.judge.state, summary.systems["s"].comparison.n) == ("pass", "calibrated", 23)
-    # Half of its answers were in the journal, and no labelled answer is judged again.
-    assert ((result.answers["output"] == "asked anew").sum(), len(endpoint.calls)) == (12, 12)
+    # Half of its answers were in the journal, and its 24 labels test the server that ${MODEL_URL} now names.
+    assert ((result.answers["output"] == "asked anew").sum(), len(endpoint.calls)) == (12, 12 + 24)
+
+
+def test_its_calibration_file_opens_whole():
+    file = read_calibration_file(FIXTURE / "eval.calibration.json")
+    assert (file.served_model, len(file.verdicts), file.history) == ("judge", 24, [])

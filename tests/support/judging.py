@@ -1,5 +1,12 @@
 """An eval for tests of the judge. The `echo` judge, like the labels here, says no to answers with the word BAD."""
 
+import re
+
+from assay.calibration.history import is_open
+from assay.calibration.labels import Labelled
+from assay.core.answers import Answer
+from assay.evals.cases.case import Case
+
 QUESTION = "Is the answer polite?"
 
 
@@ -26,3 +33,11 @@ def change_judge(project, **judge):
 
 def calibration_calls(endpoint):
     return sum("\na question\n" in call.text for call in endpoint.judge_calls)
+
+
+def in_open_half(label):
+    return is_open(Labelled(Case(input=label["input"]), (Answer(label["output"]),)).id)
+
+
+def answer_in(call):
+    return re.search(r"<(answer-\w+)>\n(.*)\n</\1>", call.text, re.DOTALL)[2]

@@ -89,3 +89,18 @@ def test_only_the_page_itself_may_read_and_write(project, endpoint):
         assert status(url + "labels", label | {"verdict": "yes"}, Origin=origin) == 400
         assert status(url + "labels", label, Origin=origin) == 204
     assert project.table("labels").select("by", "sampling").rows() == [("tester", "random")]
+
+
+def test_a_grade_and_a_note_are_given_by_keyboard(project, endpoint, page):
+    judged_eval(project, endpoint, 2, criteria={"helpful": {"type": "scale", "question": "How helpful?", "min": 4}})
+    project.run()
+    with page() as tab, reviewing(project) as url:
+        tab.goto(url)
+        tab.get_by_text("Answer 1 of 2").wait_for()
+        tab.keyboard.type("y7wonly 1 step\n")
+        tab.keyboard.press("2")
+        tab.get_by_text("Answer 2 of 2").wait_for()
+        tab.get_by_role("button", name="5", exact=True).click()
+        tab.get_by_text("Your labels are saved").wait_for()
+    assert project.table("label_details").sort("at").select("grade", "note").rows() == [(2, "only 1 step"), (5, "")]
+    assert project.table("labels").sort("at")["verdict"].to_list() == [False, True]

@@ -57,8 +57,13 @@ def verdict_in(value: Any, criterion: Criterion, column: str, place: str) -> boo
 
 
 def note_in(cells: Mapping[str, Any], criterion: str) -> str:
-    columns = (column_key(f"{criterion} note"), *NOTE)
-    return next((note for name in columns if (note := as_text(cells.get(name)).strip())), "")[:LONGEST_NOTE]
+    return _beside(cells, criterion, "note", *NOTE)[:LONGEST_NOTE]
+
+
+def _beside(cells: Mapping[str, Any], criterion: str, what: str, *others: str) -> str:
+    """The cell under `polite (note)` or `polite_note`, or else under one of the other names."""
+    columns = (column_key(f"{criterion} ({what})"), column_key(f"{criterion} {what}"), *others)
+    return next((text for name in columns if (text := as_text(cells.get(name)).strip())), "")
 
 
 def labeller_in(cells: dict[str, Any]) -> str:
@@ -85,7 +90,7 @@ def read_answer_labels(
             parts = {part: cells.get(part) for part in ANSWER_PARTS if part not in columns}
             entry = _entry(labelled, read_case(), row, _answer(parts | {"output": cells.get(output)}, row))
             for name, said in given.items():
-                question = as_text(cells.get(column_key(f"{name} question"))).strip() or None
+                question = _beside(cells, name, "question") or None
                 entry.add(
                     name,
                     Label(None, labeller_in(cells), "file", question, None, note_in(cells, name)).saying(

@@ -214,7 +214,7 @@ def _candidates(review: Review, reader: Reader) -> pl.DataFrame:
         is_judged=status.is_in(["pass", "fail"]).any(),
         looks_bad=status.is_in(["fail", "skipped"]).any(),
     )
-    answers = review.answers.filter(status != "error", reader.is_shown(review.run))
+    answers = review.answers.filter(pl.col("status") != "error", reader.is_shown(review.run))
     return answers.join(facts, on=TRIAL_COLUMNS, maintain_order="left")
 
 

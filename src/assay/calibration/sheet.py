@@ -35,10 +35,11 @@ def write_sheet(items: list[Item], path: Path) -> None:
     materials = [item.material for item in items]
     tags = sorted(dict.fromkeys(tag for material in materials for tag in material), key=lambda tag: tag == "answer")
     ends = {name: _GRADE if item.grades(name) else _VERDICT for item in items for name in item.questions}
-    rows = [[*tags, *(name + end for name in ends for end in (_QUESTION, ends[name], _NOTE)), "labeller", "ref"]]
+    headers = [name + end for name in ends for end in (_QUESTION, ends[name])]
+    rows = [[*tags, *headers, "labeller", *(name + _NOTE for name in ends), "ref"]]
     for item, material in zip(items, materials, strict=True):
-        asked = [cell for name in ends for cell in (item.questions.get(name, "(does not apply)"), "", "")]
-        rows.append([*(material.get(tag, "") for tag in tags), *asked, "", _ref(item)])
+        asked = [cell for name in ends for cell in (item.questions.get(name, "(does not apply)"), "")]
+        rows.append([*(material.get(tag, "") for tag in tags), *asked, *[""] * (1 + len(ends)), _ref(item)])
     write_whole(path, writers[path.suffix.lower()]([[_fitted(cell) for cell in row] for row in rows]))
 
 

@@ -128,11 +128,8 @@ def _disagreements(calibration: Calibration, full: bool) -> list[Block]:
         else []
     )
     for each in shown:
-        lines.append(
-            line(
-                f"  {each.case_id}  {each.criterion}: people {_word(calibration, each.people)}, judge {_word(calibration, each.judge)}"
-            )
-        )
+        people, judge = (_word(calibration, said) for said in (each.people, each.judge))
+        lines.append(line(f"  {each.case_id}  {each.criterion}: people {people}, judge {judge}"))
         texts = {"input": each.input, "answer": each.output, "judge": each.reason}
         lines += [
             line((f"    {name:8}", "quiet"), text if full else excerpt(text, 100)) for name, text in texts.items()

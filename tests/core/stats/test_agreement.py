@@ -6,7 +6,14 @@ import numpy as np
 import pytest
 from statsmodels.stats.inter_rater import cohens_kappa
 
-from assay.core.stats.agreement import Confusion, corrected_rate, kappa, true_negative_rate, true_positive_rate
+from assay.core.stats.agreement import (
+    Confusion,
+    corrected_rate,
+    kappa,
+    kappa_gain_chance,
+    true_negative_rate,
+    true_positive_rate,
+)
 from assay.core.stats.intervals import wilson
 from tests.support.simulation import coverage
 
@@ -27,24 +34,28 @@ def mean_width(intervals):
 
 
 def test_agreement_matches_statsmodels_and_is_repeatable():
-    figures = [round(figure(GPT4).value, 4) for figure in (kappa, true_positive_rate, true_negative_rate)]
+    figures = [
+        round(each.value, 4) for each in (kappa(GPT4.counts), true_positive_rate(GPT4), true_negative_rate(GPT4))
+    ]
     assert figures == [0.6949, 0.8319, 0.8674]
     expected = cohens_kappa([[678, 137], [89, 582]])
-    assert kappa(GPT4) == pytest.approx((expected.kappa, expected.kappa_low, expected.kappa_upp), abs=0.003)
-    assert kappa(GPT4) == kappa(GPT4)
+    assert kappa(GPT4.counts) == pytest.approx((expected.kappa, expected.kappa_low, expected.kappa_upp), abs=0.003)
+    assert kappa(GPT4.counts) == kappa(GPT4.counts)
 
 
 def test_what_the_labels_cannot_tell():
     empty, all_yes, coin = Confusion(0, 0, 0, 0), Confusion(20, 0, 0, 0), Confusion(11, 9, 9, 11)
-    assert kappa(empty) is kappa(all_yes) is true_positive_rate(empty) is true_negative_rate(all_yes) is None
+    assert (
+        kappa(empty.counts) is kappa(all_yes.counts) is true_positive_rate(empty) is true_negative_rate(all_yes) is None
+    )
     for labels, random_sample in [(empty, True), (empty, False), (all_yes, True), (all_yes, False), (coin, False)]:
         assert corrected_rate(80, 100, labels, random_sample) is None
     assert corrected_rate(0, 0, GPT4, True) is None
 
 
 def test_extreme_figures_stay_inside_their_intervals():
-    assert kappa(Confusion(10, 0, 0, 10)).high == 1 > kappa(Confusion(10, 0, 0, 10)).low
-    assert kappa(Confusion(10, 0, 10, 0)).value == 0
+    assert kappa(Confusion(10, 0, 0, 10).counts).high == 1 > kappa(Confusion(10, 0, 0, 10).counts).low
+    assert kappa(Confusion(10, 0, 10, 0).counts).value == 0
     value, low, high = corrected_rate(100, 100, Confusion(20, 0, 0, 0), True)
     assert low < value == high == 1
     assert corrected_rate(2, 100, GPT4, False)[:2] == (0, 0)
@@ -53,7 +64,7 @@ def test_extreme_figures_stay_inside_their_intervals():
 @pytest.mark.parametrize("labels", [50, 200])
 def test_kappa_interval_covers(labels):
     random = np.random.default_rng(labels)
-    estimates = [kappa(table(random, labels, 0.5)) for _ in range(200)]
+    estimates = [kappa(table(random, labels, 0.5).counts) for _ in range(200)]
     print(f"kappa, {labels} labels: covers {coverage(estimates, 0.7)}, ±{mean_width(estimates) / 2:.3f}")
     assert coverage(estimates, 0.7) >= 0.92
     assert mean_width(estimates) / 2 < 1.5 / labels**0.5
@@ -86,3 +97,20 @@ def test_corrected_rate_on_recorded_gpt4_verdicts():
     print(f"nq301: covers {covered}, width {mean_width(corrected):.3f}, labels alone {mean_width(alone):.3f}")
     assert covered >= 0.93
     assert mean_width(corrected) < mean_width(alone)
+
+
+def test_weighted_kappa_matches_statsmodels():
+    counts = ((9, 3, 0, 1), (2, 8, 4, 0), (0, 3, 11, 5), (1, 0, 2, 14))
+    assert kappa(counts).value == pytest.approx(cohens_kappa(np.array(counts), wt="quadratic").kappa)
+
+
+def test_a_change_that_does_nothing_seldom_looks_like_a_gain():
+    random = np.random.default_rng(1)
+
+    def chance(before, after):
+        people = random.random(100) < 0.7
+        judged = [people ^ (random.random(100) > right) for right in (before, after)]
+        return kappa_gain_chance([tuple(map(int, row)) for row in zip(people, *judged, strict=True)], range(2))
+
+    assert np.mean([chance(0.7, 0.7) <= 0.025 for _ in range(300)]) <= 0.04
+    assert np.mean([chance(0.7, 0.92) <= 0.025 for _ in range(50)]) >= 0.85
