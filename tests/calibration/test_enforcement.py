@@ -58,6 +58,7 @@ def test_an_answer_that_can_never_be_judged_counts_against_the_judge_and_blocks_
     endpoint.reply = lambda call: refusal(400) if "old 1" in call.text else echo(call)
     failed = project.cli("calibrate", "eval.yaml", "--json", code=3).json
     assert (failed["trusted"], failed["complete"], failed["file"]) == (False, False, None)
+    assert "It failed on labels.jsonl, line" in project.cli("calibrate", "eval.yaml", code=1).out
     endpoint.reply = lambda call: refusal(400) if "old 1\n" in call.text else echo(call)
     assert "failed on 1 answer" in project.cli("calibrate", "eval.yaml", code=0).out
     shutil.rmtree(project.store)
@@ -94,8 +95,8 @@ def test_verdicts_of_a_model_that_was_never_measured_are_not_kept_by_a_resume(pr
 
 def test_the_file_travels_but_only_with_its_fingerprint(project, endpoint):
     labels = label_rows()
-    labels[1]["polite"] = False
-    assert in_open_half(labels[1])
+    wrong = next(row for row in labels if row["polite"] and in_open_half(row))
+    wrong["polite"] = False
     judged_eval(project, endpoint, labels=labels, criteria={"polite": QUESTION})
 
     def moved_by_wording(call):
@@ -104,10 +105,10 @@ def test_the_file_travels_but_only_with_its_fingerprint(project, endpoint):
     endpoint.reply = moved_by_wording
     done = project.cli("calibrate", "eval.yaml", "--json", "--reword", "polite=Is it courteous?", code=0)
     assert done.json["criteria"]["polite"]["table"] == {"tp": 23, "fn": 0, "fp": 1, "tn": 12}
-    assert [(each["output"], each["reason"]) for each in done.json["disagreements"]] == [("old 1", "because")]
+    assert [(each["output"], each["reason"]) for each in done.json["disagreements"]] == [(wrong["output"], "because")]
     assert [each["moved"] for each in done.json["variations"]] == [0, 12]
     travelling = project.folder / "eval.calibration.json"
-    assert "old 1" not in travelling.read_text()
+    assert wrong["output"] not in travelling.read_text()
     shutil.rmtree(project.store)
     endpoint.calls = []
     assert (project.run().verdict, calibration_calls(endpoint)) == ("pass", 0)

@@ -9,6 +9,7 @@ from assay.core.score import Score
 from assay.core.stats.agreement import Confusion
 from assay.results.record.reader import Reader
 from assay.store.store import Store
+from tests.support.judging import in_open_half
 from tests.support.project import Project
 
 
@@ -48,7 +49,8 @@ def test_people_who_differ_are_reported_and_a_tie_is_a_no(labelled_set_of):
 
 
 def test_holdout_text_stays_hidden_and_not_applicable_is_not_counted(labelled_set_of):
-    labelled_set = labelled_set_of("id,output,polite\nh,Psst,no\n007,Drei,yes\n")
+    secret = next(f"Psst {n}" for n in range(99) if in_open_half({"input": "Geheim?", "output": f"Psst {n}"}))
+    labelled_set = labelled_set_of(f"id,output,polite\nh,{secret},no\n007,Drei,yes\n")
     hidden, shown = labelled_set.labelled
     verdicts = {hidden: {"polite": Score.of(True, "Psst")}, shown: {"polite": Score.not_applicable()}}
     assert "Psst" not in str(list(disagreements(labelled_set, verdicts, Reader(labelled_set.store))))

@@ -104,6 +104,11 @@ def test_pasting_the_disagreements_earns_nothing(project, endpoint):
     after = calibrated(project, "--keep-labels", "polite", code=1)["criteria"]["polite"]
     assert after["n"] == sum(after["unguided_table"].values()) == sum(not in_open_half(row) for row in labels)
     assert after["table"]["fp"] + after["table"]["fn"] == len(mistaken - listed)
+    project.write("labels.jsonl", [row | {"output": f"{row['output']}."} for row in labels])
+    project.path.rename(project.folder / "renamed.yaml")
+    renamed = project.cli("calibrate", "renamed.yaml", "--json", "--store", "new").json
+    assert renamed["criteria"]["polite"]["n"] == after["n"] and renamed["try_number"] > 1
+    (project.folder / "renamed.yaml").rename(project.path)
     project.write("labels.jsonl", label_rows(100))
     assert calibrated(project, code=1)["criteria"]["polite"]["n"] == after["n"] + 10
 
@@ -140,6 +145,13 @@ def test_a_run_fails_where_people_would_surely_say_less(project, endpoint, metri
     assert summary.systems["app"].metrics[metric].value == pytest.approx(0.904)
     assert summary.verdict == "fail" and "but people would say 84" in summary.reason
     assert [ruling.verdict for ruling in summary.systems["app"].rulings] == ["fail", "fail"]
+
+
+def test_a_later_spot_check_overturns_a_pass(project, endpoint):
+    judged_eval(project, endpoint, 60, label_rows())
+    label_all(project.run(), lambda text: False, count=20)
+    assert "no longer holds" in project.cli("show", "latest").out
+    assert "--amend" in project.cli("baseline", "latest", code=2).err
 
 
 def test_a_run_does_not_stop_early_on_a_lenient_judge(project, endpoint):

@@ -76,3 +76,9 @@ def test_a_faulty_tuning_file_is_refused(project, endpoint, text, message):
     judged_eval(project, endpoint, labels=label_rows())
     project.write("eval.tuning.yaml", text)
     assert message in project.gate(code=2).err and not endpoint.calls
+
+
+def test_an_example_may_not_quote_a_case_that_has_become_holdout(project, endpoint):
+    judged_eval(project, endpoint, [*judged_cases(2), {"id": "h", "input": "held", "split": "holdout"}], label_rows())
+    project.write("eval.tuning.yaml", "polite:\n  examples: [{shown: {input: held, answer: a}, verdict: yes}]")
+    assert 'the holdout case "h"' in project.gate(code=2).err and not endpoint.calls

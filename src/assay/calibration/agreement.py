@@ -9,6 +9,7 @@ from assay.calibration.history import is_open
 from assay.calibration.labelled_set import UNDECIDED, LabelledSet, Verdicts
 from assay.calibration.labels import Label, is_disputed
 from assay.calibration.trust_rule import Shortfall, kappa_shortfall, too_few
+from assay.core.errors import listed
 from assay.core.hashing import digest
 from assay.core.masking import excerpt
 from assay.core.models import Record
@@ -102,6 +103,7 @@ class TuningReport(Record):
     hidden_labels: int = 0
     # The first is the judge as it was.
     candidates: list[Candidate] = []
+    notes: list[str] = []
     file: str | None = None
 
 
@@ -161,10 +163,17 @@ def verdicts_id(labelled_set: LabelledSet, verdicts: Verdicts) -> str:
     return digest([sorted(paired_grades(labelled_set, name, verdicts).items()) for name in labelled_set.names])
 
 
-def measure(labelled_set: LabelledSet, served_model: str | None, verdicts: Verdicts, failure: str = "") -> Calibration:
+def measure(
+    labelled_set: LabelledSet,
+    served_model: str | None,
+    verdicts: Verdicts,
+    failure: str = "",
+    *,
+    is_lasting: bool = False,
+) -> Calibration:
     """A trust must hold with every missing verdict against the judge, and a refusal with all for it.
 
-    `failure` says why verdicts are missing.
+    `failure` says why verdicts are missing, and `is_lasting` that those calls have failed before.
     """
     rule, names = labelled_set.config.calibration, labelled_set.names
     number = labelled_set.history.try_number(
@@ -176,12 +185,15 @@ def measure(labelled_set: LabelledSet, served_model: str | None, verdicts: Verdi
     reason = _first_of(labelled_set, shortfalls) or f"kappa is at least {rule.min_kappa:g} on every criterion"
     missing = {key for name in names for key in _missing(labelled_set, name, verdicts)}
     is_complete = not missing or (bool(verdicts) and missing <= verdicts.keys())
-    if missing and found and is_complete:
+    if missing and found and is_complete and not is_lasting:
         at_best = (_shortfall(labelled_set, name, verdicts, number, missing_agree=True) for name in names)
         is_complete = any(at_best)
     if not is_complete:
         lack = f"{len(missing):,} of {len(labelled_set.labelled):,} labelled answers have no verdict"
         reason = f"{lack}: {failure.rstrip('.')}" if failure else lack
+    elif missing and found:
+        failed = (labelled_set.labelled[key] for key in sorted(missing))
+        reason += f". It failed on {listed((entry.place or entry.case.id for entry in failed), 3)}"
     evidence = [rule.min_kappa, rule.min_labels, number, sorted(labelled_set.counted), sorted(missing)]
     return Calibration(
         eval=labelled_set.file.eval.name,

@@ -229,7 +229,7 @@ class Calibrator:
 
     async def calibrate_model(self, model: str | None) -> Calibration:
         """Verdicts of different served models are never pooled. Gives another's where `model` is no longer served."""
-        failure = ""
+        failure, is_lasting = "", False
         for _ in range(MOST_ROUNDS):
             if not (keys := self.stored.unanswered(model)):
                 break
@@ -238,10 +238,14 @@ class Calibrator:
             if served and model not in served:
                 model = max(served, key=lambda name: len(served[name]))
             if failure := result.failure:
+                is_new = result.failures.keys() & self.stored.unanswered(model, with_failed=False)
+                is_lasting = not (is_new or self.budget.is_spent)
                 self._note_failures(model, result)
                 break
             failure = f"the endpoint serves several models in turn ({listed(map(str, self.stored.verdicts))})"
-        calibration = measure(self.labelled_set, model, self.stored.verdicts.get(model, {}), failure)
+        calibration = measure(
+            self.labelled_set, model, self.stored.verdicts.get(model, {}), failure, is_lasting=is_lasting
+        )
         if calibration.complete and self.labelled_set.labelled:
             await asyncio.to_thread(self.stored.record, calibration)
         else:

@@ -14,10 +14,11 @@ from assay.core.metrics import ALL, HOLDOUT, MEAN, Figure, Metric
 from assay.core.stats.agreement import Confusion, Counts, Estimate, corrected_rate
 from assay.core.stats.distributions import student_critical
 from assay.core.stats.intervals import wilson
+from assay.results.gate.thresholds import held_to_people
 from assay.results.record.figures import Figures
 from assay.results.record.plan import Plan
 from assay.results.record.stored import RunRecord, StoredRun, published
-from assay.results.record.summary import Summary
+from assay.results.record.summary import OVERTURNED, Finding, Summary
 from assay.results.record.tallies import CASE_MEAN
 from assay.results.run_spec import RunSpec
 from assay.store.store import Store
@@ -33,6 +34,12 @@ def with_corrected(run: StoredRun) -> Summary:
     summary = run.summary.model_copy(deep=True)
     for name, figures in corrected_figures(run).items():
         summary.systems[name].corrected = figures[ALL]
+        for ruling in summary.systems[name].rulings:
+            if ruling.verdict == "pass" and ruling.slice == ALL and ruling.limit is not None:
+                now = held_to_people(ruling, figures[ALL], run.plan.metrics)
+                if now.verdict == "fail":
+                    again = f"This pass no longer holds, and --rescore {run.plan.run_id[:8]} gives the verdict anew"
+                    summary.findings.insert(0, Finding(kind=OVERTURNED, system=name, message=f"{now.reason}. {again}"))
     return summary
 
 
@@ -130,6 +137,13 @@ def corrected_figure(scores: pl.DataFrame, sampled: Confusion, curated: Confusio
     tables = [(sampled, True)] * (sampled.n >= FEWEST_RANDOM_LABELS) + ([(curated, False)] if curated else [])
     for table, is_random in tables if judged else ():
         if estimate := corrected_rate(yes / reached * judged, judged, table, is_random):
+            # Where the estimate is cut off at 0 or 1, its interval would claim more than the judged rate's does.
+            least, most = wilson(rate := yes / reached, judged)
+            value, low, high = estimate
+            if not is_random:
+                estimate = Estimate(
+                    value, max(0, min(low, value - rate + least)), min(1, max(high, value + most - rate))
+                )
             value, low, high = _with_skipped(estimate, reached / cases.height, cases.height)
             return Figure(value=value, low=low, high=high, n=table.n, missing=0)
     return None

@@ -72,6 +72,7 @@ def gather_labels(
             asked = []
         entry.labels = {name: entry.labels[name] for name in asked if name in entry.labels}
     history = History(store, file.eval.name, SUBJECT, file.beside(CALIBRATION_SUFFIX))
+    history.inherit(labelled.values())
     reworded = {
         name: left_out
         for name, criterion in criteria.items()

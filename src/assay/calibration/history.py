@@ -1,13 +1,16 @@
 """What has been done with an eval's labels: which judges were tried on them, and which of them people have seen."""
 
 from collections.abc import Collection, Iterable
+from contextlib import suppress
 from datetime import UTC, datetime
+from itertools import chain
 from pathlib import Path
 from typing import Any, Literal
 
 import orjson
 from pydantic import AwareDatetime, Field, ValidationError
 
+from assay.calibration.labels import Labelled
 from assay.core.errors import InputError
 from assay.core.files.text import decode, read_bytes, write_whole
 from assay.core.hashing import digest
@@ -67,7 +70,20 @@ class History:
         self.file = read_calibration_file(path)
         stored = [Event(**row) for row in store.read(CALIBRATION_HISTORY, eval_name).filter(subject=subject).to_dicts()]
         self._saved = {event.id for event in stored}
-        self.events = sorted({event.id: event for event in stored + self.file.history}.values(), key=lambda e: e.at)
+        self.events = _in_order(stored + self.file.history)
+
+    def inherit(self, entries: Collection[Labelled]) -> None:
+        """An eval under a new name takes over the history of the same labels, from the store or its folder."""
+        if self.events or not entries:
+            return
+        rows = self._store.read(CALIBRATION_HISTORY).filter(subject=self._row["subject"])
+        histories = [[Event(**row) for row in own.to_dicts()] for own in rows.partition_by("eval")]
+        for path in self.path.parent.glob(f"*.{self.path.name.split('.')[-2]}.json"):
+            with suppress(InputError):
+                histories.append(read_calibration_file(path).history)
+        ids = {entry.id for entry in entries} if histories else set()
+        related = (events for events in histories if any(ids.intersection(event.answers) for event in events))
+        self.events = _in_order(chain.from_iterable(related))
 
     def _of(self, kind: str) -> list[Event]:
         return [event for event in self.events if event.event == kind]
@@ -128,6 +144,10 @@ class History:
     def note_asked(self, criterion: str, wording: str, question: str, answers: Iterable[str]) -> None:
         if new := _unnamed(answers, [event for event in self.questions(criterion) if event.wording == wording]):
             self._add(Event(event="asked", about=criterion, wording=wording, question=question, answers=new))
+
+
+def _in_order(events: Iterable[Event]) -> list[Event]:
+    return sorted({event.id: event for event in events}.values(), key=lambda event: event.at)
 
 
 def _unnamed(answers: Iterable[str], events: list[Event]) -> list[str]:

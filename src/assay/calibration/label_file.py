@@ -6,7 +6,7 @@ from functools import cached_property, partial
 from pathlib import PurePath
 from typing import Any
 
-from assay.calibration.labels import ANSWER_PARTS, LONGEST_NOTE, Label, Labelled, answer_key
+from assay.calibration.labels import ANSWER_PARTS, LONGEST_NOTE, Label, Labelled, answer_key, only_words
 from assay.core.answers import Answer
 from assay.core.errors import InputError, listed, suggest
 from assay.core.files.cells import as_bool, as_text
@@ -48,11 +48,11 @@ def verdict_in(value: Any, criterion: Criterion, column: str, place: str) -> boo
     if written and int(written["grade"]) in grades and int(written["of"] or grades[-1]) == grades[-1]:
         return int(written["grade"])
     for grade, name in criterion.levels.items():
-        if name.casefold() == text.casefold():
+        if only_words(text) in (only_words(name), only_words(str(grade), name)):
             return grade
     raise InputError(
         f'{place}: {column} is "{excerpt(text, 40)}". '
-        f"Write a whole grade from {grades[0]} to {grades[-1]}, or leave it blank."
+        f"Write a whole grade from {grades[0]} to {grades[-1]} or a level's name, or leave it blank."
     )
 
 

@@ -7,10 +7,9 @@ from typing import ClassVar
 from assay.calibration.gathering import SUBJECT, Gathered, gather_labels, needs_label
 from assay.calibration.history import History
 from assay.calibration.label_file import read_pair_labels
-from assay.calibration.labels import Labelled, consensus, standing, usual_grade
+from assay.calibration.labels import Labelled, consensus, only_words, standing, usual_grade
 from assay.core.errors import InputError, suggest
 from assay.core.hashing import digest
-from assay.core.masking import mask
 from assay.core.metrics import MEAN
 from assay.core.score import Score, Status
 from assay.evals.admission import read_eval_set
@@ -48,7 +47,7 @@ class LabelledSet:
         self.file, self.store, self.config, self.names = file, store, file.eval.judge, list(told)
         self.labelled, self.reworded, self.history = gathered.labelled, gathered.reworded, gathered.history
         self.judge_fingerprint = digest(judge, server) if (server := judge_server(file)) else judge
-        self.wording, self._told = digest(sorted(told.values())), _plain(*map(" ".join, told.values()))
+        self.wording, self._told = digest(sorted(told.values())), only_words(*map(" ".join, told.values()))
         # The criteria on a scale, and the verdicts that an `unless` check gives in the judge's place.
         self.scales: dict[str, Scale] = {}
         self.spared: Verdicts = {}
@@ -85,9 +84,9 @@ class LabelledSet:
         return {key for key, entry in self.labelled.items() if entry.id not in shown and not self._quotes(entry)}
 
     def _quotes(self, entry: Labelled) -> bool:
-        said = [_plain(answer.text) for answer in entry.answers]
+        said = [only_words(answer.text) for answer in entry.answers]
         quoted = [text for text in said if text in self._told]
-        return any(len(text) > SHORTEST_QUOTE or _plain(entry.case.question) in self._told for text in quoted)
+        return any(len(text) > SHORTEST_QUOTE or only_words(entry.case.question) in self._told for text in quoted)
 
     def to_judge(self, key: str) -> set[str]:
         """The criteria of an answer that have a label and need a call."""
@@ -108,12 +107,6 @@ class LabelledSet:
         """What those calls came to, once they have been made."""
         assert jobs[0].judgement
         return jobs[0].judgement
-
-
-def _plain(*texts: str) -> str:
-    """Words between single spaces, so that `in` finds a quote of whole words however it was set."""
-    words = "".join(sign if sign.isalnum() else " " for sign in mask(" ".join(texts)).casefold()).split()
-    return f" {' '.join(words)} "
 
 
 class LabelledAnswers(LabelledSet):
@@ -198,6 +191,7 @@ class LabelledPairs(LabelledSet):
                 entry.labels[PAIRWISE] = standing(entry.labels[PAIRWISE])
         fingerprint = digest(judge_identity(file), WORDING, pairwise.question, sources.read)
         history = History(store, file.eval.name, PAIRWISE, file.beside("pairwise-calibration.json"))
+        history.inherit(labelled.values())
         told = {PAIRWISE: [pairwise.question, *sources.read.values()]}
         super().__init__(file, store, Gathered(labelled, {}, history), fingerprint, told)
 

@@ -1,5 +1,6 @@
 """People's labels. Each belongs to an answer's content, so it carries over to other runs and systems."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
@@ -86,11 +87,16 @@ class Labelled:
 
     @cached_property
     def id(self) -> str:
-        """For the history. Unlike its key, it outlasts an edit of the case's other columns."""
-        return digest([" ".join(mask(text).split()) for text in (self.case.question, *(a.text for a in self.answers))])
+        """For the history. Unlike its key, it outlasts a tidying of the text, or an edit of other columns."""
+        return digest([only_words(text) for text in (self.case.question, *(answer.text for answer in self.answers))])
 
     def add(self, criterion: str, label: Label) -> None:
         self.labels.setdefault(criterion, []).append(label)
+
+
+def only_words(*texts: str) -> str:
+    """Words between single spaces, so that `in` finds a quote of whole words however it was set."""
+    return " " + " ".join(re.findall(r"\w+", mask(" ".join(texts)).casefold())) + " "
 
 
 def standing(labels: Iterable[Label]) -> list[Label]:

@@ -75,6 +75,7 @@ class Tuner:
         self._calibrator, self._set, self._model = calibrator, calibrator.labelled_set, calibration.served_model
         self._verdicts = calibrator.stored.verdicts.get(self._model, {})
         self._hidden = {key for key in self._set.counted if not is_open(self._set.labelled[key].id)}
+        self._unread_draft = ""
         self._journal = journal_for(self._set, "guidance", self._set.fingerprint)
 
     async def tune(self) -> tuple[Calibrator, TuningReport]:
@@ -89,13 +90,14 @@ class Tuner:
         try:
             await self._try_changes(trials, wrong)
         except _UnfinishedError as error:
-            reason = f"it stopped before the end, and kept nothing: {str(error).rstrip('.')}"
+            reason = f"it stopped before the end, and kept nothing: {str(error).removeprefix('the judge failed: ').rstrip('.')}"
         report = TuningReport(
             reason=reason or "no change won on the hidden half by more than chance, so nothing was kept",
             complete=not reason,
             hidden_labels=len(self._hidden),
             candidates=[trial.candidate for trial in trials],
         )
+        report.notes = [f"no guidance was tried, since {self._unread_draft.rstrip('.')}"] * bool(self._unread_draft)
         if reason:
             return self._calibrator, report
         await asyncio.to_thread(self._journal.discard)
@@ -158,6 +160,7 @@ class Tuner:
         # An error with a reply is a model that can't write guidance, which leaves the examples.
         if failed := next((each.error for each in judgements.values() if each.error and not each.error.details), None):
             raise _UnfinishedError(failed.reason)
+        self._unread_draft = next((each.error.reason for each in judgements.values() if each.error), "")
         drafts = {name: each.scores[name].reason.strip() for name, each in judgements.items() if not each.error}
         return {name: Tuning(guidance=mask(text)[:LONGEST_GUIDANCE]) for name, text in drafts.items() if text}
 

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import click
 
+from assay.calibration.corrected import with_corrected
 from assay.cli.output import Output, with_output
 from assay.core.errors import InputError
 from assay.core.formatting import counted
@@ -32,6 +33,8 @@ def baseline(output: Output, run_name: str, eval_path: Path | None, amend: str |
         raise InputError(f'Run {plan.run_id} is of the eval "{plan.eval}", not of "{eval_name}". Name one of its runs.')
     if eval_path is None and plan.path and not Path(plan.path).exists():
         raise InputError(f"The run's eval file {plan.path} is not on this machine. Name yours with --eval.")
+    if not amend and (overturned := with_corrected(run).overturned):
+        raise InputError(f"{overturned}. To pin it all the same, add --amend REASON.")
     eval_path = eval_path or (Path(plan.path) if plan.path else None)
     path = beside(eval_path, Path(plan.folder), plan.eval, PIN_SUFFIX)
     pin = pin_baseline(run, path, amend)

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from assay.core.hashing import digest
+from assay.core.masking import mask
 from assay.core.models import Record
 from assay.evals.calls.model import without_secrets
 from assay.evals.cases.case import Case
@@ -72,8 +73,19 @@ def bind_scorers(file: EvalFile, cases: Sequence[Case]) -> dict[str, str]:
             scorer.prepare(Setup(sources, file.eval.locale, cases))
         if isinstance(scorer, Criterion):
             scorer.tune(file.tunings.get(name))
+            _refuse_holdout_examples(file, scorer, cases)
         fingerprints[name] = scorer_fingerprint(file, scorer, fingerprints, sources.read)
     return fingerprints
+
+
+def _refuse_holdout_examples(file: EvalFile, criterion: Criterion, cases: Sequence[Case]) -> None:
+    quoted = (
+        {example.shown.get("input", "").strip() for example in criterion.tuning.examples} if criterion.tuning else ()
+    )
+    for case in cases if quoted else ():
+        if case.split == "holdout" and mask(case.input_text).strip() in quoted:
+            message = f'an example in it quotes the holdout case "{case.id}". Delete that example.'
+            raise file.problem(("judge", "tuning"), f"{file.eval.judge and file.eval.judge.tuning}: {message}")
 
 
 def scorer_fingerprint(file: EvalFile, scorer: Scorer, checks: Mapping[str, str], read: Mapping[str, str]) -> str:

@@ -94,6 +94,7 @@ def _tuning(report: TuningReport) -> list[Block]:
                 [each.change, *kappas, "" if each.chance is None else f"p = {each.chance:.2g}", "kept" * each.kept]
             )
         lines += table(rows)
+    lines += [Note(text) for text in report.notes]
     if report.file:
         read = f"read {os.path.relpath(report.file)} and commit it. It quotes labelled answers"
         lines.append(Note(f"{read}. A pinned baseline needs --rescore"))
@@ -139,6 +140,8 @@ def _disagreements(calibration: Calibration, full: bool) -> list[Block]:
 
 def _next(calibration: Calibration, eval_path: str, store: str) -> str:
     is_pairwise = calibration.subject == "pairwise"
+    if calibration.tuning and not calibration.tuning.complete:
+        return f"assay calibrate {eval_path} --tune{store} (it asks only for what is missing)"
     if calibration.trusted:
         return f"assay pairwise A B{store}" if is_pairwise else f"assay run {eval_path}{store}"
     again = f"assay calibrate {eval_path}{' --pairwise' * is_pairwise}{store}"

@@ -200,5 +200,5 @@ def _next(summary: Summary, focus: SystemSummary, resume: str | None, store: str
         return resume
     if focus.worst:
         return f"assay show {short} {shlex.quote(focus.worst[0].case_id)}{store}"
-    can_pin = summary.is_whole and not summary.baseline
+    can_pin = summary.is_whole and not (summary.baseline or summary.overturned)
     return f"assay {'baseline' if can_pin else 'report'} {short}{store}"

@@ -16,6 +16,7 @@ FINDERS: list[Finder] = [
     traps.scorer_reads_more,
     traps.share_is_gated,
     traps.not_judged,
+    traps.passed_by_a_check,
     traps.everything_passes,
     traps.holdout_gap,
     traps.unstable_cases,

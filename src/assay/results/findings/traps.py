@@ -9,6 +9,7 @@ import polars as pl
 from assay.core.errors import listed
 from assay.core.formatting import counted, percent, seconds
 from assay.core.metrics import HOLDOUT, MEAN
+from assay.evals.checking import SPARED
 from assay.evals.fingerprints import scorer_part, system_part
 from assay.evals.judge.criterion import YesNo
 from assay.evals.usercode.project_files import changed_files
@@ -72,6 +73,16 @@ def not_judged(run: RunSpec, record: RunRecord, summary: Summary) -> Iterator[Fi
             count, criteria = rows.n_unique(["case_id", "trial"]), listed(sorted(rows["scorer"].unique()))
             message = f"not judged after a failed check, and so counted against {criteria}: {counted(count, 'answer')}."
             yield Finding(kind="not_judged", system=name, message=message, data={"answers": count})
+
+
+def passed_by_a_check(run: RunSpec, record: RunRecord, summary: Summary) -> Iterator[Finding]:
+    for name, criterion in run.criteria.items():
+        is_spared = (pl.col("scorer") == name) & pl.col("reason").str.ends_with(SPARED)
+        if criterion.unless and (count := record.read(SCORES, ["trial"], None, is_spared).height):
+            message = (
+                f"{criterion.unless} passed {counted(count, 'answer')} for {name}, so the judge did not read them."
+            )
+            yield Finding(kind="spared", level="insight", message=message, data={"answers": count})
 
 
 def everything_passes(run: RunSpec, record: RunRecord, summary: Summary) -> Iterator[Finding]:

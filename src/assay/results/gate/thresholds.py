@@ -1,12 +1,12 @@
 """The thresholds in the eval's `gate`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from math import inf, log
 
 import numpy as np
 import polars as pl
 
-from assay.core.metrics import ALL, HOLDOUT, NO_FIGURE, SLACK, Figure, Metric
+from assay.core.metrics import ALL, HOLDOUT, NO_FIGURE, SLACK, Figure, Metric, Metrics
 from assay.core.stats.intervals import Interval, quantile_interval
 from assay.core.stats.paired import difference_interval
 from assay.evals.config import Limits
@@ -67,22 +67,27 @@ def _absolute(results: SystemResults, metric: str, slice_name: str, limits: Limi
             verdict=verdict,
             needs=f"{'≥' if rule == 'min' else '≤'} {demand}",
             reason=reason,
+            limit=limit,
             within_noise=figure.low is not None and figure.high is not None and figure.low < limit < figure.high,
         )
-        yield _held_to_people(results, ruling, limit) if verdict == "pass" else ruling
+        yield (
+            held_to_people(ruling, results.corrected.get(slice_name, {}), results.run.plan.metrics)
+            if verdict == "pass"
+            else ruling
+        )
 
 
-def _held_to_people(results: SystemResults, ruling: Ruling, limit: float) -> Ruling:
+def held_to_people(ruling: Ruling, corrected: Mapping[str, Figure], metrics: Metrics) -> Ruling:
     """A pass by a lenient judge is none: it fails where all of the corrected interval misses the limit."""
     # No case passes every trial more often than it passes one.
     metric = "pass_rate" if (ruling.metric, ruling.rule) == ("pass_all", "min") else ruling.metric
-    figure = results.corrected.get(ruling.slice, {}).get(metric)
-    if not figure or figure.value is None or figure.low is None or figure.high is None:
+    figure, limit = corrected.get(metric), ruling.limit
+    if limit is None or not figure or figure.value is None or figure.low is None or figure.high is None:
         return ruling
     sign, nearest = (1, figure.high) if ruling.rule == "min" else (-1, figure.low)
     if sign * (figure.value - limit) >= -SLACK:
         return ruling
-    reason = f"{ruling.reason}, but people would say {figure.format(results.run.plan.metrics[metric])}"
+    reason = f"{ruling.reason}, but people would say {figure.format(metrics[metric])}"
     if sign * (nearest - limit) < -SLACK:
         return ruling.model_copy(update={"verdict": "fail", "reason": reason, "within_noise": False})
     return ruling.model_copy(update={"reason": reason, "is_caution": True})

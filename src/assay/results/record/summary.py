@@ -9,6 +9,8 @@ from assay.results.record.plan import SetFacts, Trust
 
 Verdict = Literal["pass", "ungated", "fail", "incomplete"]
 EXIT_CODES: dict[str, int] = {"pass": 0, "ungated": 0, "fail": 1, "incomplete": 3}
+# The kind of finding that labels given since a run would have failed it.
+OVERTURNED = "overturned"
 
 
 class Difference(Record):
@@ -84,6 +86,8 @@ class Ruling(Record):
     # The demand in a few signs, such as "≥ 90%", and the outcome as a clause.
     needs: str = ""
     reason: str
+    # Of a `min` or a `max`.
+    limit: float | None = None
     within_noise: bool = False
     # A pass whose reason every output must show, such as a drop that is not ruled out.
     is_caution: bool = False
@@ -170,6 +174,10 @@ class Summary(Record):
     @property
     def spent(self) -> float | None:
         return known_sum([self.judge.cost, *(cost for s in self.systems.values() for cost in (s.cost, s.judge_cost))])
+
+    @property
+    def overturned(self) -> str | None:
+        return next((finding.message for finding in self.findings if finding.kind == OVERTURNED), None)
 
     @property
     def is_whole(self) -> bool:
