@@ -90,7 +90,8 @@ class Tuner:
         try:
             await self._try_changes(trials, wrong)
         except _UnfinishedError as error:
-            reason = f"it stopped before the end, and kept nothing: {str(error).removeprefix('the judge failed: ').rstrip('.')}"
+            cause = str(error).removeprefix("the judge failed: ").rstrip(".")
+            reason = f"it stopped before the end, and kept nothing: {cause}"
         report = TuningReport(
             reason=reason or "no change won on the hidden half by more than chance, so nothing was kept",
             complete=not reason,
