@@ -22,7 +22,13 @@ demo: $(READY)
 test: $(READY)
 	$(BIN)/pytest --quiet --numprocesses 2 --dist worksteal -m 'not slow'
 
-test-slow: $(READY)
+# An environment without assay, for the agents of configs/frameworks.
+.venv/frameworks/.ready: configs/frameworks/requirements.txt | $(READY)
+	$(PYTHON) -m venv --clear --without-pip $(@D)
+	$(BIN)/uv pip install --quiet --system-certs --compile-bytecode --python $(@D)/bin/python --requirement $<
+	touch $@
+
+test-slow: $(READY) .venv/frameworks/.ready
 	$(BIN)/pytest --quiet --numprocesses 2 --dist worksteal -m slow
 
 lint: $(READY)

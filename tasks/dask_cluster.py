@@ -60,9 +60,9 @@ def send_code(address: str, run: RunSpec) -> tuple[int, str]:
 
 
 def _code_files(run: RunSpec) -> dict[str, bytes]:
-    """The Python files that the eval names, and those of its folder that they have imported so far."""
+    """The code files that the eval names, and those of its folder that they have imported so far."""
     names = {name for text in _texts_in(run.plan.config) if (name := code_file_of(text))}
-    names |= {name for name in run.file.sources.code if name.endswith(".py")}
+    names |= run.file.sources.code
     paths = {name: Path(run.file.sources.locate(name)) for name in names}
     return {name: path.read_bytes() for name, path in paths.items() if path.is_file()}
 

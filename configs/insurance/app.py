@@ -1,6 +1,7 @@
-"""Reads a damage report with regular expressions. The more candidates a field has, the less confident it is."""
+"""Reads a damage report from its PDF. The more candidates a field has, the less confident it is."""
 
 import re
+from pathlib import Path
 
 PATTERNS = {
     "police": r"\b[A-Z]{2}-\d{5}\b",
@@ -10,7 +11,13 @@ PATTERNS = {
 }
 
 
-def extract(report, variables):
+def text_of(path):
+    """Enough for the simple PDFs here. A real app would use a PDF library, or a model."""
+    return " ".join(re.findall(r"\((.*)\) Tj", Path(path).read_text(encoding="cp1252")))
+
+
+def extract(request, variables):
+    report = text_of(variables["attachments"][0])
     found = {field: re.findall(pattern, report) for field, pattern in PATTERNS.items()}
     return {
         "output": {field: values[0] if values else None for field, values in found.items()},

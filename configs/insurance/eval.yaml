@@ -1,4 +1,4 @@
-# Data from insurance claims in German. The reports and policy numbers are made up.
+# Data from insurance claims in German, as PDFs. The reports are made up, and draw.py has drawn them.
 name: insurance
 cases: cases.yaml
 locale: de

@@ -42,7 +42,6 @@ def refusal(tmp_path):
         (SYSTEM + "checks:\n  c: {type: regex, value: '('}", "line 5: checks.c: ( is not a regular expression"),
         (SYSTEM + "checks:\n  c: {type: number}", 'case "a" expects "y", which holds no number'),
         (SYSTEM + "checks:\n  pass_rate: {type: equals}", "is a built-in metric"),
-        (SYSTEM, "nothing scores the answers"),
         (CHECK + "systems:\n  s: {modle: m}", 'Did you mean "model"?'),
         (CHECK + "systems:\n  s: {model: m, endpoint: '${NO_SUCH_URL}'}", "NO_SUCH_URL is not set"),
         (CHECK + "systems:\n  s: {model: m, endpoint: 'localhost:8000'}", "not an HTTP address"),

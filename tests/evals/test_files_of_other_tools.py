@@ -4,7 +4,6 @@ import shutil
 from pathlib import Path
 
 import pytest
-from aiohttp import web
 
 from assay import InputError
 from tests.support.project import numbered_cases
@@ -105,15 +104,6 @@ def test_a_criterion_may_be_a_file_and_a_body_json_text(project, endpoint):
     assert "polite: Is it polite?" in endpoint.judge_calls[0].text and result.answers["passed"].sum() == 1
     assert "counted against polite: 1 answer" in finding(result, "not_judged").message
     assert "B: not judged after a failed check" in project.cli("compare", result.run_id, "latest").out
-
-
-@pytest.mark.parametrize("content_type", ["text/event-stream", "text/plain"])
-def test_a_stream_is_not_scored_as_text(project, endpoint, content_type):
-    endpoint.reply = lambda call: web.Response(text='data: " INTER"\n\ndata: "NAL"\n\n', content_type=content_type)
-    leak = {"type": "contains", "value": "INTERNAL", "negate": True, "role": "boundary"}
-    project.eval(numbered_cases(1), systems={"s": {"http": {"url": endpoint.url}}}, checks={"leak": leak})
-    result = project.run()
-    assert result.verdict == "incomplete" and "is a stream" in result.answers["error"].item()
 
 
 @pytest.mark.parametrize(

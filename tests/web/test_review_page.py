@@ -7,6 +7,7 @@ from urllib.error import HTTPError
 
 import pytest
 
+from tests.evals.cases.test_attachments import IMAGE
 from tests.support.judging import judged_cases, judged_eval
 
 MARKUP = "<img src=x onerror=\"document.title='ran'\"> <b>bold</b>"
@@ -104,3 +105,18 @@ def test_a_grade_and_a_note_are_given_by_keyboard(project, endpoint, page):
         tab.get_by_text("Your labels are saved").wait_for()
     assert project.table("label_details").sort("at").select("grade", "note").rows() == [(2, "only 1 step"), (5, "")]
     assert project.table("labels").sort("at")["verdict"].to_list() == [False, True]
+
+
+def test_the_reviewer_and_the_report_show_an_image(project, endpoint, page):
+    project.write("a.png", IMAGE)
+    judged_eval(project, endpoint, [{"id": "c", "input": "Read it", "attachments": "a.png"}])
+    endpoint.reply = lambda call: "Seen"
+    project.run()
+    (project.folder / "a.png").unlink()
+    project.cli("report", "latest", "--output", "r.html")
+    with page() as tab, reviewing(project) as url:
+        for address in (url, f"{(project.folder / 'r.html').as_uri()}#case=c"):
+            tab.goto(address)
+            assert (
+                tab.get_by_alt_text("a.png").evaluate("image => image.decode().then(() => image.naturalWidth)") == 500
+            )

@@ -61,7 +61,7 @@ def gather_labels(
         with file.at("judge", "labels"):
             location = file.sources.locate(file.eval.judge.labels)
         labelled = read_answer_labels(location, file, case_set, criteria)
-    add_rows(labelled, _reviews(file, store))
+    add_rows(labelled, _reviews(file, store), store, case_set.cases)
     for entry in labelled.values():
         try:
             asked = [name for name, criterion in criteria.items() if needs_label(criterion, entry.case, *entry.answers)]

@@ -15,6 +15,7 @@ from assay.core.answers import Answer
 from assay.core.concurrency import Pool
 from assay.core.score import Score
 from assay.evals.calls.caller import CallSession
+from assay.evals.cases.attachments import Attachment
 from assay.evals.cases.case import Case
 from assay.evals.judge.config import JudgeConfig
 from assay.evals.judge.criterion import Criterion, Question
@@ -190,8 +191,10 @@ class CalibratedJudge(Judge):
         super().__init__(config, session)
         self._served_models = served_models
 
-    async def consult(self, material: Mapping[str, str], questions: Mapping[str, Question]) -> Consultation:
-        result = await super().consult(material, questions)
+    async def consult(
+        self, material: Mapping[str, str], questions: Mapping[str, Question], files: Sequence[Attachment] = ()
+    ) -> Consultation:
+        result = await super().consult(material, questions, files)
         served = result.served_model or UNNAMED
         if result.failure or served in self._served_models:
             return result

@@ -14,6 +14,7 @@ from assay.core.files.paths import with_paths
 from assay.core.files.row import Row, column_key
 from assay.core.files.rows import read_rows
 from assay.core.masking import excerpt
+from assay.evals.cases.attachments import AttachmentFinder
 from assay.evals.cases.case import Case, plain
 from assay.evals.cases.sets import ALIASES, CaseReader, CaseSet, id_from_input, known_columns, match_columns
 from assay.evals.judge.criterion import Criterion
@@ -130,7 +131,8 @@ def _answer(parts: dict[str, Any], row: Row) -> Answer:
 
 class _Table:
     def __init__(self, location: str, file: EvalFile, own_columns: Collection[str]) -> None:
-        self.name, self._fields = PurePath(location).name, file.eval.fields
+        self.name, self._fields = PurePath(location).name, file.eval.case_fields
+        self._finder = AttachmentFinder(file.sources.folder, location)
         self.rows = [
             with_paths(row, self._fields.values())
             for row in read_rows(location, {*known_columns(self._fields), *own_columns, *LABELLER})
@@ -156,7 +158,7 @@ class _Table:
         return found[0] if found else ""
 
     def read(self, case_set: CaseSet, taken: set[str]) -> Iterator[tuple[Row, dict[str, Any], Callable[[], Case]]]:
-        cases = _Cases(case_set, self.columns - taken - set(LABELLER), self._fields, self.name)
+        cases = _Cases(case_set, self.columns - taken - set(LABELLER), self._fields, self.name, self._finder)
         for row in self.rows:
             cells = {self._keys[name]: value for name, value in row.cells.items()}
             yield row, cells, partial(cases.of, Row(cells, row.place, row.spot))
@@ -165,15 +167,23 @@ class _Table:
 class _Cases:
     """A row's case: the set's own, where the row names one, with whatever the row says itself laid over it."""
 
-    def __init__(self, case_set: CaseSet, columns: set[str], fields: Mapping[str, str | None], name: str) -> None:
+    def __init__(
+        self,
+        case_set: CaseSet,
+        columns: set[str],
+        fields: Mapping[str, str | None],
+        name: str,
+        finder: AttachmentFinder,
+    ) -> None:
         self._set = case_set
         # The file need not have every column that the file of cases has, nor even the input.
         present = {field: column for field, column in fields.items() if not column or column_key(column) in columns}
         has_input = "input" in present or columns & {"input", *ALIASES["input"]}
         self._columns = match_columns(sorted(columns) if has_input else [*columns, "input"], present, name)
+        self._columns.setdefault("input", "input")
         if "case_id" in columns:
             self._columns.setdefault("id", "case_id")
-        self._reader = CaseReader(self._columns, present)
+        self._reader = CaseReader(self._columns, present, finder)
         # Any other column is someone's note.
         variables = {column_key(name) for case in case_set.cases for name in case.variables}
         self._kept = {*self._columns.values(), *variables}

@@ -88,7 +88,8 @@ class Labelled:
     @cached_property
     def id(self) -> str:
         """For the history. Unlike its key, it outlasts a tidying of the text, or an edit of other columns."""
-        return digest([only_words(text) for text in (self.case.question, *(answer.text for answer in self.answers))])
+        texts = self.case.question, *(answer.text for answer in self.answers)
+        return digest([*map(only_words, texts), *(attachment.sha256 for attachment in self.case.attachments)])
 
     def add(self, criterion: str, label: Label) -> None:
         self.labels.setdefault(criterion, []).append(label)
@@ -137,12 +138,17 @@ def read_labels(store: Store, eval_name: str, *, with_content: bool = True) -> p
     return store.read(LABELS, eval_name, columns).join(details, on=IDENTITY, how="left").sort("at")
 
 
-def add_rows(labelled: dict[str, Labelled], rows: pl.DataFrame) -> None:
-    """Rows as `read_labels` gives them."""
+def add_rows(labelled: dict[str, Labelled], rows: pl.DataFrame, store: Store, at_hand: Iterable[Case]) -> None:
+    """Rows as `read_labels` gives them. A new store lacks their attachments, so those of `at_hand` are used."""
+    files = {attachment.sha256: attachment for case in at_hand for attachment in case.attachments}
     keys: dict[str, str] = {}
     for row in rows.sort("at").iter_rows(named=True):
         if (key := keys.get(row["answer_key"])) is None:
-            case, answer = case_from_record(row["case_record"]), Answer(**orjson.loads(unmask(row["answer_record"])))
+            case, answer = (
+                case_from_record(row["case_record"], store),
+                Answer(**orjson.loads(unmask(row["answer_record"]))),
+            )
+            case.attachments = [files.get(each.sha256, each) for each in case.attachments]
             # A key hashes what the judge is shown, and releases differ in how they show tool use.
             is_plain = isinstance(case.input, str) and not answer.messages and answer.state is None
             key = keys[row["answer_key"]] = row["answer_key"] if is_plain else answer_key(case, answer)

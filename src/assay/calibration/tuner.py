@@ -130,7 +130,7 @@ class Tuner:
     def _is_usable(self, key: str, name: str) -> bool:
         entry = self._set.labelled[key]
         is_clear = name in self._set.to_judge(key) and not is_disputed(entry.labels[name])
-        return is_clear and is_open(entry.id) and entry.case.split == "dev"
+        return is_clear and is_open(entry.id) and entry.case.split == "dev" and not entry.case.attachments
 
     def _example(self, key: str, name: str) -> Example:
         entry = self._set.labelled[key]

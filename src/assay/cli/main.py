@@ -14,6 +14,7 @@ from assay.core.errors import AssayError
 COMMANDS = {
     "Run": {
         "init": ("init", "Write a small eval that runs without a key."),
+        "import": ("init", "Turn a promptfoo config into an eval."),
         "run": ("run", "Run an eval and give a verdict."),
         "cases": ("cases", "Check a set of cases, and see how it changed."),
         "schema": ("init", "Print the eval file's JSON Schema, for editors."),
@@ -58,8 +59,8 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _MODULES:
             return None
-        command: click.Command = getattr(import_module(f"assay.cli.{_MODULES[cmd_name]}"), cmd_name)
-        return command
+        members = vars(import_module(f"assay.cli.{_MODULES[cmd_name]}")).values()
+        return next(each for each in members if isinstance(each, click.Command) and each.name == cmd_name)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for heading, group in COMMANDS.items():

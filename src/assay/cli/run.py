@@ -133,6 +133,8 @@ def _dry_run(output: Output, request: "RunRequest") -> int:
 
     found = estimate(prepare(request, dry=True))
     rows = [[part.name, f"{part.calls:,}", cost(part.low, part.high)] for part in found.systems]
+    if user := found.user:
+        rows.append(["the user", f"up to {user.calls:,}", cost(user.low, user.high)])
     if judge := found.judge:
         rows.append(["the judge", f"up to {judge.calls:,}", cost(judge.low, judge.high)])
     if calibration := found.calibration:

@@ -63,6 +63,12 @@ class Answer:
     output_tokens: int | None = None
     cost: float | None = None
     latency: float | None = None
+    # Seconds until the first text of a streamed reply.
+    first_token: float | None = None
+    trace_id: str | None = None
+    # Of the model that played the user.
+    user_model: str | None = None
+    user_cost: float | None = None
 
     @property
     def text(self) -> str:

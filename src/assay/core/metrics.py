@@ -30,7 +30,8 @@ class Metric(Record):
     least: float | None = 0
     most: float | None = 1
     lower_is_better: bool = False
-    # Of a percentile.
+    # Of a percentile: the answers' column, and which.
+    column: str = "latency"
     quantile: float = 0.5
     # For a figure that an answer can avoid, as it avoids precision by abstaining: a metric of the same scorer
     # that it can't avoid. `ANY_OTHER` stands for all answers.
@@ -70,8 +71,11 @@ RATE = Metric()
 LOW_RATE = Metric(lower_is_better=True)
 COST = Metric(unit="usd", most=None, lower_is_better=True)
 LATENCIES = {
-    name: Metric(kind="percentile", quantile=quantile, unit="seconds", most=None, lower_is_better=True)
-    for name, quantile in (("latency_p50", 0.5), ("latency_p95", 0.95))
+    f"{column}_p{percent}": Metric(
+        kind="percentile", column=column, quantile=percent / 100, unit="seconds", most=None, lower_is_better=True
+    )
+    for column in ("latency", "first_token")
+    for percent in (50, 95)
 }
 BUILT_IN = {
     "pass_rate": RATE,

@@ -42,9 +42,12 @@ _CALLS |= {"servertooluse", "servertoolcall", "mcptooluse", "mcpcall", "builtint
 _BUILT_IN_CALL = re.compile(
     r"(web_search|file_search|tool_search|computer|code_interpreter|image_generation|local_shell|shell|apply_patch)_call"
 )
-_RESULT = re.compile(r"\w*(?:toolresult|toolreturn|calloutput)|(?:function|tool)response|codeexecutionresult")
+_RESULT = re.compile(
+    r"\w*(?:toolresult|toolreturn|calloutput)|(?:function|tool|(?:server)?toolcall)response|codeexecutionresult"
+)
 _FILES = {"image", "imageurl", "inputimage", "file", "inputfile", "document", "documenturl", "inlinedata", "filedata"}
 _FILES |= {"audio", "inputaudio", "audiourl", "video", "videourl", "binary", "textplain", "containerupload"}
+_FILES |= {"blob", "uri"}
 # These hold nothing that was said or done.
 _SILENT = {"cachepoint", "stepstart", "source", "sourceurl", "sourcedocument", "mcplisttools", "mcpapprovalresponse"}
 _SILENT |= {"systemprompt", "instruction"}

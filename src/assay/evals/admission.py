@@ -1,5 +1,6 @@
 """From an eval to its set: read, held to its contract, and stored if it is new."""
 
+from functools import partial
 from typing import Any, get_args
 
 from assay.core.contracts import broken_expectations
@@ -7,9 +8,11 @@ from assay.core.errors import InputError, listed
 from assay.core.files.cells import as_text
 from assay.core.files.row import column_key
 from assay.core.hashing import digest
+from assay.evals.cases.attachments import AttachmentFinder, store_attachments
 from assay.evals.cases.case import CASE_FIELDS, Case, Kind, Split
 from assay.evals.cases.sets import CaseSet, advice, read_set
 from assay.evals.cases.versions import SetVersion, history, save_version
+from assay.evals.checks import checks_of
 from assay.evals.loading import EvalFile
 from assay.store.store import Store
 
@@ -26,7 +29,10 @@ def read_eval_set(file: EvalFile) -> CaseSet:
     with file.at("cases"):
         locations = list(map(file.sources.locate, file.eval.case_files))
     needs_input = not any(system.has_templates for system in file.eval.systems.values())
-    return read_set(locations or file.eval.cases, file.eval.fields, needs_input=needs_input)
+    finder = partial(AttachmentFinder, file.sources.folder)
+    case_set = read_set(locations or file.eval.cases, file.eval.case_fields, finder, needs_input=needs_input)
+    file.add_checks(checks_of(case_set.cases))
+    return case_set
 
 
 def contract_key(file: EvalFile, case_set: CaseSet) -> str:
@@ -45,6 +51,7 @@ def admit(store: Store, file: EvalFile, case_set: CaseSet) -> SetVersion:
             raise file.problem(("expectations",), str(error)) from None
         store.set_up()
         store.objects.write(passed, b"met\n")
+    store_attachments(store, (attachment for case in case_set.cases for attachment in case.attachments))
     versions = history(store, name)
     if all(version.version != case_set.version for version in versions):
         save_version(store, name, case_set)

@@ -18,6 +18,7 @@ from assay.evals.judge.config import JudgeConfig
 from assay.evals.judge.criterion import Criterion
 from assay.evals.scorer import Scorer
 from assay.evals.systems import AnySystem
+from assay.evals.systems.user import SimulatedUser
 
 
 class Limits(Config):
@@ -81,6 +82,7 @@ class Eval(Config):
     locale: str | None = Field(None, description="Settles forms such as 1.500 and 03/04/2026.")
     allow_errors: Share = Field(0, lt=1, description="The share of results that may be missing.")
     systems: dict[str, AnySystem] = Field(min_length=1)
+    user: SimulatedUser | None = Field(None, description="A model that plays the user in cases with a `goal`.")
     checks: dict[str, AnyCheck] = {}
     judge: JudgeConfig | None = None
     gate: dict[str, Threshold] = {}
@@ -98,6 +100,11 @@ class Eval(Config):
                 raise ValueError("it is empty, or an item is no file's name")
             return [str(item) if isinstance(item, PurePath) else item for item in cases]
         return str(cases) if isinstance(cases, PurePath) else cases
+
+    @property
+    def case_fields(self) -> dict[str, str | None]:
+        """Without anyone to pursue it, a `goal` is a variable."""
+        return self.fields if self.user else self.fields | {"goal": None}
 
     @property
     def case_files(self) -> list[str]:
@@ -127,8 +134,6 @@ class Eval(Config):
 
     @model_validator(mode="after")
     def _scorers_have_names_of_their_own(self) -> Self:
-        if not self.checks and not self.judge:
-            raise ValueError("nothing scores the answers. Add a check, as in checks: {correct: {type: equals}}.")
         criteria = self.judge.all_criteria if self.judge else {}
         for section, names in (("checks", self.checks), ("judge", criteria)):
             for name in names:

@@ -77,7 +77,9 @@ class Expansion:
 def _holds_secret(path: KeyPath, text: str) -> bool:
     if path[:2] == ("monitor", "notify"):
         return True
-    is_setting = (path[0] == "systems" and len(path) > 2) or (path[0] == "judge" and path[1:2] != ("criteria",))
+    is_setting = (path[0] == "systems" and len(path) > 2) or (
+        path[0] in ("judge", "user") and path[1:2] != ("criteria",)
+    )
     is_setting |= path[0] == "checks" and path[2:] == ("api_key",)
     if not is_setting or "tools" in path:
         return False

@@ -26,12 +26,12 @@ class SystemPlan(Record):
 
     @property
     def is_opaque(self) -> bool:
-        """Whether it could change without any of this changing: a service, or a function that is an object."""
+        """Whether it could change unseen: a service, a command, or a function that is an object."""
         return is_opaque(self.config)
 
 
 def is_opaque(config: dict[str, Any]) -> bool:
-    return "http" in config or str(config.get("python")).startswith("<in memory>")
+    return "http" in config or "command" in config or str(config.get("python")).startswith("<in memory>")
 
 
 def system_part(name: str) -> str:
@@ -50,6 +50,12 @@ def bind_system(file: EvalFile, name: str, cases: Sequence[Case]) -> SystemPlan:
         system.prepare(Setup(sources, file.eval.locale, cases))
     identity = system.identity()
     config = {key: value for key, value in file.stored["systems"][name].items() if key in identity}
+    if file.eval.user and isinstance(system, LiveSystem) and any(case.goal for case in cases):
+        with file.at("user"):
+            file.eval.user.require_access()
+        # Another user has other conversations, so its answers are another system's.
+        identity["user"] = file.eval.user.identity()
+        config["user"] = {key: value for key, value in file.stored["user"].items() if key in identity["user"]}
     return SystemPlan(
         fingerprint=digest(identity, sources.read),
         trials=system.trials if isinstance(system, RecordedSystem) else file.eval.repeats,
@@ -90,7 +96,9 @@ def _refuse_holdout_examples(file: EvalFile, criterion: Criterion, cases: Sequen
 
 def scorer_fingerprint(file: EvalFile, scorer: Scorer, checks: Mapping[str, str], read: Mapping[str, str]) -> str:
     """`checks` has the fingerprints of the checks, and `read` the files that this scorer has read."""
-    config = scorer.model_dump(mode="json", exclude_defaults=True, exclude={"timeout", "api_key", "price", "endpoint"})
+    config = scorer.model_dump(
+        mode="json", exclude_defaults=True, exclude={"timeout", "api_key", "price", "endpoint", "interpreter"}
+    )
     judged_by = None
     if isinstance(scorer, Criterion):
         judged_by = [judge_identity(file), scorer.WORDING]

@@ -19,6 +19,7 @@ from assay.core import masking
 from assay.core.errors import InputError
 from assay.core.files.text import decode, read_bytes
 from assay.core.files.yaml_text import Document, load_yaml
+from assay.evals.checks.base import Check
 from assay.evals.config import Eval
 from assay.evals.environment import Expansion, KeyPath
 from assay.evals.judge.tuning import TUNING_SUFFIX, Tuning, read_tunings
@@ -51,6 +52,16 @@ class EvalFile:
         """The config as a run keeps it: `${VAR}` unexpanded, and without secrets or the text of cases."""
         config = self.eval.model_dump(mode="json", exclude_unset=True)
         return self.expansion.restore(config | ({} if self.eval.case_files else {"cases": "<inline>"}))
+
+    def add_checks(self, checks: dict[str, Check]) -> None:
+        """Those that run the cases' own checks. As a part of the config, they are stored and reach workers."""
+        for name in checks.keys() & self.eval.checks.keys():
+            if self.eval.checks[name] != checks[name]:
+                raise self.problem(("checks", name), "this name is kept for the checks in cases. Choose another.")
+        if checks:
+            self.eval.checks = self.eval.checks | checks
+            for holder, cached in ((self, "stored"), (self.eval, "scorers")):
+                vars(holder).pop(cached, None)
 
     def beside(self, suffix: str) -> Path:
         return beside(self.path, self.sources.folder, self.eval.name, suffix)

@@ -19,7 +19,8 @@ Role = Annotated[Literal["hard", "boundary", "measure"], BeforeValidator(lambda 
 _FIXES = {
     "output": "Return its text as `output`.",
     "context": "Return `context` as a list of {id, text}, or [] where nothing was found.",
-    "tool_calls": "Return `tool_calls` or `messages`, or [] where no tool was called.",
+    "tool_calls": "Return `tool_calls` or `messages`, or [] where no tool was called. Spans tell them only "
+    "with their text (OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=SPAN_ONLY).",
     "state": "Return the end state as `state`.",
 }
 

@@ -7,6 +7,7 @@ from assay.core.formatting import dollars, seconds
 from assay.core.masking import excerpt
 from assay.core.messages import assistant_texts, transcript_text
 from assay.core.transcript import read_message, read_transcript
+from assay.evals.cases.attachments import FOLDER
 from assay.report.document import BLANK, TONES, Block, badge, line, paragraph, table
 from assay.results.record.reader import HIDDEN
 
@@ -16,6 +17,10 @@ def case_lines(inspected: dict[str, Any]) -> list[Block]:
     lines: list[Block] = [line((case.pop("id"), "strong"), (f"  in run {inspected['run_id']}", "quiet"))]
     if inspected["hidden"]:
         lines.append(line((HIDDEN, "warning")))
+    if "attachments" in case:
+        case["attachments"] = [
+            f"{each['name']} ({FOLDER}/{each['sha256']} in the store)" for each in case["attachments"]
+        ]
     variables = case.pop("variables", {})
     for name, value in [*case.items(), *variables.items()]:
         lines += _field(name, value)
@@ -44,6 +49,7 @@ def _heading(answer: dict[str, Any]) -> list[Any]:
         answer["served_model"],
         answer["latency"] and seconds(answer["latency"]),
         answer["cost"] and dollars(answer["cost"]),
+        answer["trace_id"] and f"trace {answer['trace_id']}",
     ]
     state = "truncated" if answer["status"] == "truncated" else answer["outcome"].replace("_", " ")
     about = "".join(f" · {fact}" for fact in facts if fact)

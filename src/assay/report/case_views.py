@@ -1,14 +1,18 @@
 """The report's cases: a grid of outcomes, and the text of the worst cases as far as there is room."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 import orjson
 import polars as pl
 
+from assay.core.errors import AssayError
 from assay.core.files.cells import as_text
 from assay.core.messages import Message
 from assay.core.transcript import read_message, read_transcript
+from assay.evals.cases.attachments import Attachment
+from assay.evals.cases.versions import case_from_record
 from assay.report.outcomes import case_outcomes, worst_first
 from assay.results.record.reader import Reader
 from assay.results.record.stored import StoredRun
@@ -17,7 +21,7 @@ from assay.store.tables import ANSWERS, CASES, SCORES
 MOST_CELLS, MOST_ANSWERS, MOST_SCORES = 100_000, 6_000, 40_000
 # Characters for the text of one answer: much for the worst few, and a share of TEXT_ROOM for the rest.
 WORST_ANSWERS, WIDE_ROOM, TEXT_ROOM = 200, 20_000, 9_000_000
-MOST_BYTES = 16_000_000
+MOST_BYTES, MOST_ATTACHED_BYTES = 16_000_000, 8_000_000
 
 _COUNTS, _FLAGS = ("passed", "failed", "missing"), ("crossed", "broke", "fixed")
 _STRUCTURES = ("context", "tool_calls", "messages", "state", "confidence")
@@ -64,11 +68,14 @@ def _details(run: StoredRun, ranked: pl.Series, reader: Reader) -> list[dict[str
     share = min(WIDE_ROOM, TEXT_ROOM // (len(ids) * per_case))
     rooms = {case_id: WIDE_ROOM if rank * per_case < WORST_ANSWERS else share for rank, case_id in enumerate(ids)}
     details: dict[str, dict[str, Any]] = {case_id: {"answers": []} for case_id in ids}
+    attached: dict[str, list[Attachment]] = {}
     case_files = run.store.files(CASES, run.plan.set.version)
     for rows in reader.rows(run, CASES, case_files, ids, ["record"]):
         for case_id, _, record in rows.iter_rows():
             fields, is_cut = fitted(_case_fields(orjson.loads(record)) if record else [], rooms[case_id])
             details[case_id] |= {"fields": fields, "hidden": record is None, "cut": is_cut}
+            if record and '"attachments"' in record:
+                attached[case_id] = case_from_record(record, run.store).attachments
     for index, system in enumerate(run.summary.systems):
         for case_id, answer in _answers(run, system, rooms, reader):
             details[case_id]["answers"].append(answer | {"system": index})
@@ -78,13 +85,28 @@ def _details(run: StoredRun, ranked: pl.Series, reader: Reader) -> list[dict[str
             break
         kept.append(detail)
         size += len(orjson.dumps(detail))
+    room = MOST_ATTACHED_BYTES
+    for case_id, detail in zip(details, kept, strict=False):
+        for attachment in attached.get(case_id, ()):
+            room -= attachment.size
+            detail.setdefault("attachments", []).append(_attachment(attachment, has_room=room >= 0))
     return kept
+
+
+def _attachment(attachment: Attachment, *, has_room: bool) -> dict[str, Any]:
+    """The worst cases' are in the file. The others, and those that were purged, are only named."""
+    with suppress(AssayError):
+        if has_room:
+            return {"name": attachment.name, "url": attachment.data_url()}
+    return {"name": attachment.name, "key": attachment.key}
 
 
 def _case_fields(record: dict[str, Any]) -> list[list[str]]:
     """The input comes first."""
     fields = [
-        (name, value) for name, value in record.items() if name not in ("id", "tags", "kind", "split", "variables")
+        (name, value)
+        for name, value in record.items()
+        if name not in ("id", "tags", "kind", "split", "variables", "attachments")
     ]
     return [[name, _readable(value)] for name, value in [*fields, *record.get("variables", {}).items()]]
 

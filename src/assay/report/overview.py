@@ -17,6 +17,8 @@ _MEANINGS = {
     "violations": "Answers that crossed a boundary",
     "cost_per_case": "Mean cost of an answer",
     "latency_p50": "Typical time to answer",
+    "first_token_p50": "Typical time to the first text",
+    "first_token_p95": "Time within which 95% had begun",
     "latency_p95": "Time within which 95% were answered",
 }
 

@@ -83,7 +83,7 @@ def sensitivity(comparison: Comparison) -> str:
 def telling_metrics(system: SystemSummary) -> list[str]:
     """Those that are gated or say something: a run without repeats, prices or boundaries shows none of their rows."""
     gated = {ruling.metric for ruling in system.rulings if ruling.slice == ALL}
-    quiet = {"pass_any", "unstable", "violations", "latency_p95"}
+    quiet = {"pass_any", "unstable", "violations", "latency_p95", "first_token_p95"}
     if system.trials == 1 or system.metrics["pass_all"].value == system.metrics["pass_rate"].value:
         quiet.add("pass_all")
     return [

@@ -12,6 +12,7 @@ from assay.evals.judge.criterion import Criterion
 from assay.evals.loading import EvalFile
 from assay.evals.scorer import Scorer
 from assay.evals.systems.base import LiveSystem
+from assay.evals.systems.user import SimulatedUser
 from assay.results.compare.baseline import Baseline
 from assay.results.record.plan import Plan
 from assay.results.record.stored import RunRecord
@@ -51,6 +52,11 @@ class RunSpec:
         """Those that it asks."""
         systems = {} if self.plan.is_rescore else {name: self.eval.systems[name] for name in self.plan.systems}
         return {name: system for name, system in systems.items() if isinstance(system, LiveSystem)}
+
+    @cached_property
+    def user(self) -> SimulatedUser | None:
+        """The simulated user, where it has anyone to talk to."""
+        return self.eval.user if self.live_systems and any(case.goal for case in self.cases) else None
 
     def record(self) -> RunRecord:
         """The rows that it has stored so far."""

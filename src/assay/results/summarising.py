@@ -89,6 +89,9 @@ def _system_summary(results: SystemResults) -> SystemSummary:
         served_models=results.side.profile.served_models,
         cost=costs[0, 0],
         judge_cost=costs[0, 1],
+        user_cost=paid.select(_known_sum(pl.col("user_cost").filter(is_paid_now))).item()
+        if "user_cost" in paid
+        else None,
         baseline=before,
         comparison=comparison,
         worst=failures.worst(results, comparison.broke if comparison else []),

@@ -10,7 +10,7 @@ from assay.calibration.labelled_set import LabelledAnswers
 from assay.core.answers import Answer
 from assay.core.models import Record
 from assay.evals.calls.caller import Budget
-from assay.evals.calls.model import CHARACTERS_PER_TOKEN, ModelConfig
+from assay.evals.calls.model import CHARACTERS_PER_TOKEN, TOKENS_PER_FILE, ModelConfig
 from assay.evals.cases.case import Case
 from assay.evals.judge.judge import questions_in
 from assay.evals.judge.prompt import judge_messages, material_of
@@ -26,6 +26,7 @@ SAMPLE = 200
 TOKEN_SPREAD = (0.7, 1.6)
 SHORTEST_ANSWER, LONGEST_UNCAPPED_ANSWER = 10, 1000
 TOKENS_PER_VERDICT = (20, 300)
+CHARACTERS_PER_TURN = 800
 
 
 class Calls(Record):
@@ -48,12 +49,14 @@ class Estimate(Record):
     judge: Calls | None
     # On labelled answers that have no verdict yet.
     calibration: Calls | None
+    # The most that the simulated user can make.
+    user: Calls | None
 
 
 def estimate(prepared: Prepared) -> Estimate:
     run = prepared.spec
     systems, judge, calibration = list(_systems(prepared)), _judge(run), _calibration(run)
-    parts = [part for part in [*systems, judge, calibration] if part and part.calls]
+    parts = [part for part in [*systems, judge, calibration, _user(run)] if part and part.calls]
     is_priced = all(part.low is not None for part in parts)
     return Estimate(
         eval=run.plan.eval,
@@ -63,6 +66,7 @@ def estimate(prepared: Prepared) -> Estimate:
         high=sum(part.high or 0 for part in parts) if is_priced else None,
         systems=systems,
         judge=judge,
+        user=_user(run),
         calibration=calibration,
     )
 
@@ -80,12 +84,29 @@ def _systems(prepared: Prepared) -> Iterator[Calls]:
         system = run.live_systems.get(name)
         calls = len(run.cases) * planned.trials - _kept(prepared, name) if system else 0
         if isinstance(system, ModelSystem):
-            turns = sum(1 + len(case.turns) for case in sample) / len(sample)
-            prompt = sum(len(orjson.dumps(system.messages(case))) for case in sample) / len(sample)
+            turns = sum(_most_turns(run, case) for case in sample) / len(sample)
+            prompt = sum(len(orjson.dumps(system.messages(case))) + _files(case) for case in sample) / len(sample)
             longest = system.most_output_tokens or LONGEST_UNCAPPED_ANSWER
             yield _priced(name, system, round(calls * turns), prompt, (min(SHORTEST_ANSWER, longest), longest))
         else:
             yield Calls(name=name, calls=calls, low=None if system else 0, high=None if system else 0)
+
+
+def _most_turns(run: RunSpec, case: Case) -> int:
+    return max(1 + len(case.turns), run.user.max_turns if run.user and case.goal else 0)
+
+
+def _files(case: Case) -> int:
+    """As so many characters of text."""
+    return len(case.attachments) * TOKENS_PER_FILE * CHARACTERS_PER_TOKEN
+
+
+def _user(run: RunSpec) -> Calls | None:
+    if not run.user:
+        return None
+    turns = [_most_turns(run, case) - len(case.turns) for case in run.cases if case.goal]
+    calls = sum(turns) * sum(run.plan.systems[name].trials for name in run.live_systems)
+    return _priced("user", run.user, calls, CHARACTERS_PER_TURN * (1 + max(turns) / 2), TOKENS_PER_VERDICT)
 
 
 def _judge(run: RunSpec) -> Calls | None:
@@ -116,6 +137,7 @@ def _judging(name: str, run: RunSpec, calls: int, sample: list[tuple[Case, Answe
     for case, answer in sample:
         asked = {key: criterion.ask(case, answer) for key, criterion in run.criteria.items() if criterion.applies(case)}
         size += len(orjson.dumps(judge_messages(material_of(case, answer), questions_in(asked, run.criteria))))
+        size += _files(case)
     fewest, most = (tokens * len(run.criteria) for tokens in TOKENS_PER_VERDICT)
     return _priced(name, judge, calls, size / len(sample), (fewest, judge.most_output_tokens or most))
 

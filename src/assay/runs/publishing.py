@@ -22,7 +22,7 @@ from assay.results.summarising import summarise
 from assay.runs.resuming import stored_opened
 from assay.store.schema import Table
 from assay.store.store import Files, Staging, Store
-from assay.store.tables import ANSWERS, CONFIRMATION_ANSWERS, CONFIRMATION_SCORES, METRICS, RUNS, SCORES
+from assay.store.tables import ANSWER_DETAILS, ANSWERS, CONFIRMATION_ANSWERS, CONFIRMATION_SCORES, METRICS, RUNS, SCORES
 
 PART_BYTES = 24_000_000
 
@@ -85,7 +85,7 @@ def publish(run: RunSpec) -> None:
     # Only the sealed plan tells all the files that were opened.
     sealed = pl.read_parquet(_staging(run).sealed(RUNS) or b"", columns=["plan"]).item()
     whole = _whole_fingerprints(Plan.model_validate_json(sealed))
-    for table in (ANSWERS, SCORES, CONFIRMATION_ANSWERS, CONFIRMATION_SCORES):
+    for table in (ANSWERS, ANSWER_DETAILS, SCORES, CONFIRMATION_ANSWERS, CONFIRMATION_SCORES):
         for system in plan.systems:
             for number, part in enumerate(_parts(store, table, record.files(table, system), whole)):
                 store.add_file(table, plan.run_id, f"{plan.file_prefix(system)}{number:04}", part)

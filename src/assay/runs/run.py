@@ -59,7 +59,10 @@ class LiveRun:
     @property
     def called(self) -> list[CallLimits]:
         judge = self.spec.eval.judge
-        return [*self.spec.live_systems.values(), *([judge] if judge and judge.model else [])]
+        return [
+            *self.spec.live_systems.values(),
+            *filter(None, [judge if judge and judge.model else None, self.spec.user]),
+        ]
 
     @cached_property
     def session(self) -> CallSession:

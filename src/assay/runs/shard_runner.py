@@ -13,8 +13,10 @@ from assay.calibration.judging import JudgingService
 from assay.core.answers import Answer
 from assay.core.concurrency import Pool, gather_or_cancel
 from assay.evals.calls.caller import CallSession
+from assay.evals.calls.model import ModelClient
 from assay.evals.checking import Checker
 from assay.evals.judge.jobs import Job, run_jobs
+from assay.evals.systems.user import Role
 from assay.results.record.plan import Trust
 from assay.results.record.rows import Trial
 from assay.results.run_spec import RunSpec
@@ -40,6 +42,7 @@ class ShardRunner:
         self._run, self._judging, self._progress = run, judging, progress
         self._responders = {name: system.connect(name, session) for name, system in run.live_systems.items()}
         self._pools = {name: Pool(responder.caller.pool_size) for name, responder in self._responders.items()}
+        self._user = ModelClient("the simulated user", run.user, session) if run.user else None
         self._checker = Checker(run.scorers, session.budget)
         self._opened, self._saving = OpenedFiles(run.store, run.plan, run.file.sources), asyncio.Lock()
         # Users' checks need not be safe to run side by side.
@@ -85,10 +88,13 @@ class ShardRunner:
         trials = await asyncio.to_thread(shard.load, with_errors=False)
         unanswered = [trial for trial in trials if trial.answer is None]
         progress.answered += shard.size - len(unanswered)
-        ask = self._responders[ref.system].answer
+        system = self._responders[ref.system]
 
         async def answer(trial: Trial) -> None:
-            trial.answer = await ask(trial.case)
+            if trial.case.goal and self._run.user and self._user:
+                trial.answer = await Role(self._run.user, self._user, trial.case).talk_to(system)
+            else:
+                trial.answer = await system.answer(trial.case, None)
             require_same_model(ref.system, served_models, trial.answer)
             await self._save_opened()
             is_error = trial.answer.status == "error"

@@ -10,11 +10,20 @@ from assay.evals.calls.caller import Part
 from assay.evals.cases.case import Case
 from assay.results.compare.drops import FURTHER_TRIALS
 from assay.results.record.plan import Trust
-from assay.results.record.rows import IS_FINAL, WORTH_KEEPING, Entry, Trial, entries_from_rows, table_rows
+from assay.results.record.rows import (
+    IS_FINAL,
+    WORTH_KEEPING,
+    Entry,
+    Trial,
+    detail_rows,
+    entries_from_rows,
+    table_rows,
+    with_details,
+)
 from assay.results.record.stored import work_folder
 from assay.results.run_spec import RunSpec
 from assay.store.journal import Journal, decode_entry, encode_entry
-from assay.store.tables import ANSWERS, CONFIRMATION_ANSWERS, CONFIRMATION_SCORES, SCORES
+from assay.store.tables import ANSWER_DETAILS, ANSWERS, CONFIRMATION_ANSWERS, CONFIRMATION_SCORES, SCORES
 
 
 # References are no dataclasses, since Prefect looks into those and draws an edge for each field that two of them share.
@@ -98,6 +107,7 @@ class StoredShard:
         self._checked_key = f"{folder}/{kind}checked/{name}.json"
         self._tables = (CONFIRMATION_ANSWERS, CONFIRMATION_SCORES) if ref.asked_again else (ANSWERS, SCORES)
         self._keys = [f"{folder}/{table.name}/{name}.parquet" for table in self._tables]
+        self._details_key = f"{folder}/{ANSWER_DETAILS.name}/{name}{'-again' * bool(kind)}.parquet"
 
     @property
     def cases(self) -> list[Case]:
@@ -136,6 +146,8 @@ class StoredShard:
         has_errors = (answers["status"] == "error").any() or (scores["status"] == "error").any()
         if not has_errors and answers.height == count and not self._ref.asked_again:
             return None
+        if details := self._objects.read(self._details_key):
+            answers = with_details(answers, pl.read_parquet(details))
         return entries_from_rows(answers.filter(IS_FINAL), scores.filter(WORTH_KEEPING))
 
     def save_checked(self, trials: list[Trial]) -> None:
@@ -153,6 +165,8 @@ class StoredShard:
     def seal(self, trials: list[Trial]) -> None:
         """Write its rows. The answers go last, as the sign that the shard is sealed."""
         rows = table_rows(self._run.plan, self._ref.system, trials, self._run.scorers)
+        if details := detail_rows(rows[0]):
+            self._objects.write(self._details_key, ANSWER_DETAILS.parquet(details))
         for part in (1, 0):
             self._objects.write(self._keys[part], self._tables[part].parquet(rows[part]))
         self.journal.discard()

@@ -6,14 +6,14 @@ from collections.abc import Iterable, Iterator
 import polars as pl
 
 from assay.evals.systems.recorded import RecordedSystem
-from assay.results.record.rows import IS_FINAL, WORTH_KEEPING, Entry, entries_from_rows
+from assay.results.record.rows import IS_FINAL, WORTH_KEEPING, Entry, entries_from_rows, with_details
 from assay.results.record.stored import StoredRun, plan_key, published
 from assay.results.run_spec import RunSpec
 from assay.runs.publishing import has_sealed_verdict
 from assay.runs.run import LiveRun
 from assay.runs.shards import RunRef, StoredShard, further_shard, served_so_far, shards_of
 from assay.store.journal import encode_entry
-from assay.store.tables import ANSWERS, CONFIRMATION_ANSWERS, CONFIRMATION_SCORES, SCORES
+from assay.store.tables import ANSWER_DETAILS, ANSWERS, CONFIRMATION_ANSWERS, CONFIRMATION_SCORES, SCORES
 
 MOST_BUFFERED_BYTES = 16_000_000
 
@@ -51,8 +51,9 @@ def _reused(run: RunSpec, source: StoredRun, name: str) -> Iterator[Entry]:
     # A rescore asks the judge afresh, and people's labels may have been corrected.
     keeps_judgements = bool(run.plan.is_resumed and run.eval.judge and run.eval.judge.model)
     scores = source.read(SCORES, None, name, WORTH_KEEPING & pl.lit(keeps_judgements))
+    details = source.read(ANSWER_DETAILS, None, name)
     for group in run.store.row_groups(source.files(ANSWERS, name)):
-        answers = pl.DataFrame(group).with_columns(reused_from=pl.lit(source.plan.run_id))
+        answers = with_details(pl.DataFrame(group), details).with_columns(reused_from=pl.lit(source.plan.run_id))
         # It was paid for in the earlier run.
         answers = answers.with_columns(judge_cost=pl.lit(None))
         if not run.plan.is_rescore:
@@ -67,7 +68,7 @@ def _reused(run: RunSpec, source: StoredRun, name: str) -> Iterator[Entry]:
 
 
 def _seed_further_trials(run: RunSpec, source: StoredRun, name: str) -> None:
-    answers = source.read(CONFIRMATION_ANSWERS, None, name, IS_FINAL)
+    answers = source.with_details(source.read(CONFIRMATION_ANSWERS, None, name, IS_FINAL), name)
     answers = answers.with_columns(reused_from=pl.lit(source.plan.run_id), judge_cost=pl.lit(None))
     if entries := list(entries_from_rows(answers, source.read(CONFIRMATION_SCORES, None, name, WORTH_KEEPING))):
         StoredShard(run, further_shard(run, name, answers["case_id"].to_list())).journal.write_lines(

@@ -46,6 +46,8 @@ def validate(run: RunSpec, request: RunRequest) -> None:
 def _every_case_is_scored(run: RunSpec) -> None:
     cases, places = run.case_set.cases, run.case_set.places
     scorers = list(run.scorers.values())
+    if not scorers and not any(case.criteria for case in cases) and not run.eval.judge:
+        raise run.file.problem((), "nothing scores the answers. Add a check, as in checks: {correct: {type: equals}}.")
     for case in cases:
         if case.criteria and not run.eval.judge:
             raise InputError(
@@ -73,8 +75,8 @@ def _nothing_is_lost_on_the_way(run: RunSpec) -> None:
         has_file = not isinstance(case.input, str) and any(m.has(File) for m in read_transcript(case.input))
         if has_file and any(criterion.applies(case) for criterion in run.criteria.values()):
             raise InputError(
-                f'{case_set.places[case.id]}: the case "{case.id}" has an image or a file, which the judge would not '
-                "get. Score it with checks alone, in an eval of its own."
+                f'{case_set.places[case.id]}: the case "{case.id}" has an image or a file in its messages, which the '
+                "judge would not get. Save it as a file, and name that under `attachments`."
             )
     expected = {(realpath(location), column) for location, column in case_set.expected_columns.items() if column}
     for name in run.plan.systems if not run.plan.is_rescore else ():
@@ -122,6 +124,8 @@ def _costs_are_known(run: RunSpec, request: RunRequest) -> None:
     priced: dict[tuple[str, ...], object] = {("systems", name): system for name, system in run.live_systems.items()}
     if has_budget and run.criteria:
         priced["judge",] = run.eval.judge
+    if has_budget:
+        priced["user",] = run.user
     for name, check in run.eval.checks.items() if has_budget else ():
         priced["checks", name] = check.embedder if isinstance(check, Similarity) else None
     for path, called in priced.items():

@@ -98,6 +98,10 @@ SCORES = Table(
     },
 )
 
+# A row for each answer that has any of these. They stand apart, so that all files of `answers` have the same columns.
+DETAILS = {"first_token": NUMBER, "trace_id": KEY, "user_model": KEY, "user_cost": NUMBER}
+ANSWER_DETAILS = Table("answer_details", "run", _ANSWER_KEY | DETAILS)
+
 METRICS = Table(
     "metrics",
     "run",
@@ -129,7 +133,7 @@ AMENDMENTS = Table(
 REVEALS = Table("reveals", "of", {"eval": KEY, "command": TEXT, "at": TIME, "by": KEY})
 
 _RUN_TABLES = (
-    *(RUNS, CASES, SETS, ANSWERS, SCORES, METRICS),
+    *(RUNS, CASES, SETS, ANSWERS, ANSWER_DETAILS, SCORES, METRICS),
     *(CONFIRMATION_ANSWERS, CONFIRMATION_SCORES, BASELINES, AMENDMENTS, REVEALS),
 )
 

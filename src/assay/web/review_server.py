@@ -12,7 +12,8 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from assay.calibration.labels import LONGEST_NOTE, Label
 from assay.calibration.review import Item, Review
-from assay.core.errors import InputError, StoreError
+from assay.core.errors import AssayError, InputError, StoreError
+from assay.evals.cases.attachments import PDF
 
 _ASSETS = {
     "": ("page.html", "text/html"),
@@ -21,7 +22,8 @@ _ASSETS = {
 }
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; "
-    "img-src data:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'",
+    "img-src 'self' data:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
+    "require-trusted-types-for 'script'",
     "Referrer-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
     "Cache-Control": "no-store",
@@ -42,6 +44,7 @@ class _Page:
         self.token = secrets.token_urlsafe(24)
         self._review, self._items = review, {item.key: item for item in items}
         self._given = review.given(items, review.by)
+        self._attachments = {each.sha256: each for item in items for each in item.case.attachments}
         self._saving = asyncio.Lock()
 
     @web.middleware
@@ -55,6 +58,9 @@ class _Page:
         else:
             response = web.Response(status=403, text="Open the address that `assay review` printed last.")
         response.headers.update(_HEADERS)
+        # A browser's PDF viewer doesn't start under that policy.
+        if response.content_type == PDF:
+            del response.headers["Content-Security-Policy"]
         return response
 
     async def asset(self, request: web.Request) -> web.Response:
@@ -71,6 +77,9 @@ class _Page:
             {
                 "key": item.key,
                 "material": item.material,
+                "attachments": [
+                    each.model_dump(include={"name", "media_type", "sha256"}) for each in item.case.attachments
+                ],
                 "questions": [
                     {"name": name, "text": text, "grades": item.grades(name), "verdict": given.said, "note": given.note}
                     for name, text in item.questions.items()
@@ -80,6 +89,14 @@ class _Page:
             for item in self._items.values()
         ]
         return web.json_response({"eval": self._review.run.plan.eval, "by": self._review.by, "answers": answers})
+
+    async def attachment(self, request: web.Request) -> web.Response:
+        if not (attachment := self._attachments.get(request.match_info["hash"])):
+            raise web.HTTPNotFound
+        try:
+            return web.Response(body=await asyncio.to_thread(attachment.read), content_type=attachment.media_type)
+        except AssayError as error:
+            return web.Response(status=404, text=str(error))
 
     async def label(self, request: web.Request) -> web.Response:
         try:
@@ -108,6 +125,7 @@ async def serving(review: Review, items: list[Item], port: int) -> AsyncIterator
     page = _Page(review, items)
     app = web.Application(middlewares=[page.guard])
     app.router.add_get("/{token}/answers", page.answers)
+    app.router.add_get("/{token}/attachments/{hash}", page.attachment)
     app.router.add_post("/{token}/labels", page.label)
     app.router.add_get("/{token}/{name:[^/]*}", page.asset)
     runner = web.AppRunner(app, access_log=None, shutdown_timeout=10)

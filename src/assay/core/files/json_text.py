@@ -4,12 +4,14 @@ import json
 import math
 import re
 from collections import Counter
+from collections.abc import Iterator
 from typing import Any
 
 import orjson
 
 from assay.core.files.limits import MAX_NESTING, TOO_DEEP
 
+_OPENING, _LONGEST_WITHIN = re.compile(r'\{\s*+["}]'), 100_000
 _FENCED = re.compile(r"(```+|~~~+)[ \t]*+(?:json[c5]?)?\s(.*)\1", re.DOTALL | re.IGNORECASE)
 
 
@@ -65,6 +67,20 @@ def read_json_text(text: str) -> Any:
     # A model's JSON must be what every parser takes, so without NaN or a raw line break in a string.
     orjson.loads(text)
     return parse_json(text)
+
+
+def objects_within(text: str) -> Iterator[Any]:
+    """The JSON objects that stand in a text. What breaks off is skipped whole, so that each part is read once."""
+    end = 0
+    while (start := _OPENING.search(text, end)) is not None:
+        try:
+            value, length = _decoder.raw_decode(text[start.start() : start.start() + _LONGEST_WITHIN])
+            yield value
+        except json.JSONDecodeError as error:
+            length = max(1, error.pos)
+        except (ValueError, RecursionError):
+            return
+        end = start.start() + length
 
 
 def same_json(first: Any, second: Any) -> bool:

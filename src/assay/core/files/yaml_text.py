@@ -69,6 +69,21 @@ def load_yaml(text: str, name: str) -> Document:
         raise InputError(f"{name}, line {line}: YAML allows no control characters. Remove it.") from None
 
 
+class _Dumper(yaml.SafeDumper):
+    def represent_scalar(self, tag: str, value: str, style: str | None = None) -> yaml.ScalarNode:
+        # Quoted where our reader would take the text for a number.
+        is_quoted = tag.endswith(":str") and _JSON_NUMBER.fullmatch(value)
+        return super().represent_scalar(tag, value, "|" if "\n" in value else "'" if is_quoted else style)
+
+    def ignore_aliases(self, data: Any) -> bool:
+        return True
+
+
+def dump_yaml(data: Any) -> str:
+    """For people to read and edit: in the order given, and with texts of several lines as blocks."""
+    return yaml.dump(data, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=116)
+
+
 def typed(value: Any) -> Any:
     """Each `Plain` that is written as a JSON number or boolean becomes one, and every other a `str`."""
     return _map_plain(value, _json_scalar)

@@ -4,6 +4,7 @@ import os
 import re
 import ssl
 import time
+from bisect import bisect_left
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
 from functools import cache
@@ -36,6 +37,7 @@ _FILTERED = re.compile(r'"(?:content_filter|content_policy_violation|Responsible
 _ABOUT_THE_INPUT = re.compile(r"(?i)moderat|flagged|guardrail|content.?(?:policy|filter|violat)|<html")
 _RETRY_DELAY = re.compile(r'"retryDelay":\s*"([\d.]+)s"')
 _STREAM_TYPES = ("text/event-stream", "application/x-ndjson", "application/ndjson", "application/jsonl")
+_LAST_EVENT = re.compile(rb"\ndata: ?\[DONE\]\s+\Z")
 STREAMED = "the reply is a stream, which is not read. Ask the service for one whole reply."
 UNTRUSTED = "its certificate is not trusted. For a private CA, name its file in SSL_CERT_FILE or REQUESTS_CA_BUNDLE."
 
@@ -111,6 +113,16 @@ class Http:
         self._session: ClientSession | None = None
 
     async def request(self, method: str, url: str, headers: dict[str, str], body: bytes | None) -> bytes:
+        """The whole of a reply that is no stream."""
+        await self.receive(received := Received(), method, url, headers, body)
+        if received.is_stream:
+            raise Fault("fatal", STREAMED)
+        return bytes(received.content)
+
+    async def receive(
+        self, into: "Received", method: str, url: str, headers: dict[str, str], body: bytes | None
+    ) -> None:
+        """Fills `into` as the reply arrives, so that the caller keeps what came before a fault."""
         # Imported here, since runs of recorded and Python systems have no use for it.
         import aiohttp
 
@@ -125,33 +137,57 @@ class Http:
             async with self._session.request(
                 method, url, data=body, headers=headers, allow_redirects=False, proxy=_proxy_for(*urlsplit(url)[:2])
             ) as response:
-                content = await _read(response)
+                await into.read(response)
         except aiohttp.ClientConnectorCertificateError:
             raise Fault("fatal", f"{host_of(url)} can't be used: {UNTRUSTED}") from None
         except (aiohttp.ClientError, OSError) as error:
             cause = getattr(error, "strerror", None) or type(error).__name__
             raise Fault("outage", f"{host_of(url)} can't be reached ({excerpt(cause)}). Is it running?") from None
         if response.status >= 300:
-            raise http_fault(response.status, content.decode(errors="replace"), response.headers.get("Retry-After"))
-        if response.content_type in _STREAM_TYPES:
-            raise Fault("fatal", STREAMED)
-        return content
+            raise http_fault(
+                response.status, into.content.decode(errors="replace"), response.headers.get("Retry-After")
+            )
 
     async def close(self) -> None:
         if self._session:
             await self._session.close()
 
 
-async def _read(response: "ClientResponse") -> bytes:
-    content = b""
-    while not response.content.at_eof():
-        content += await response.content.readany()
-        if len(content) > LARGEST_REPLY:
-            raise Fault("refused", f"the reply is longer than the limit of {LARGEST_REPLY >> 20} MB.")
-    return content
+class Received:
+    def __init__(self) -> None:
+        self.content, self.content_type = bytearray(), ""
+        self.cookies: Any = None
+        self.is_success = False
+        self._started = time.perf_counter()
+        # After each piece, the length so far and the seconds since the request.
+        self._lengths: list[int] = []
+        self._times: list[float] = []
+
+    @property
+    def is_stream(self) -> bool:
+        return self.content_type in _STREAM_TYPES
+
+    def seconds_until(self, length: int) -> float:
+        return self._times[min(bisect_left(self._lengths, length), len(self._times) - 1)]
+
+    async def read(self, response: "ClientResponse") -> None:
+        self.content_type, self.cookies, self.is_success = (
+            response.content_type,
+            response.cookies,
+            response.status < 300,
+        )
+        while not response.content.at_eof():
+            self.content += await response.content.readany()
+            self._lengths.append(len(self.content))
+            self._times.append(time.perf_counter() - self._started)
+            if len(self.content) > LARGEST_REPLY:
+                raise Fault("refused", f"the reply is longer than the limit of {LARGEST_REPLY >> 20} MB.")
+            # A service may keep the connection open after this.
+            if _LAST_EVENT.search(self.content[-20:]):
+                return
 
 
-def read_json(content: bytes) -> Any:
+def read_json(content: bytes | bytearray) -> Any:
     try:
         return orjson.loads(content)
     except orjson.JSONDecodeError:

@@ -95,6 +95,22 @@ def known_price(model: str) -> tuple[float, float] | None:
     return price if any(price) else None
 
 
+def cost_of(model: str, input_tokens: int, output_tokens: int, cached_tokens: int, cache_writes: int) -> float | None:
+    details = {"cached_tokens": cached_tokens, "cache_creation_tokens": cache_writes}
+    usage = litellm.Usage(input_tokens, output_tokens, input_tokens + output_tokens, prompt_tokens_details=details)
+    with suppress(Exception):
+        return float(sum(litellm.cost_per_token(model, input_tokens, output_tokens, usage_object=usage))) or None
+    return None
+
+
+def _files_in(request: dict[str, Any]) -> list[bytes]:
+    """The start of each image or document, as it is sent."""
+    contents = [
+        content for message in request.get("messages", ()) if isinstance(content := message.get("content"), list)
+    ]
+    return re.findall(rb'"data:[\w/.+-]+;base64,([^"]{1,400})', orjson.dumps(contents)) if contents else []
+
+
 async def complete(request: dict[str, Any]) -> Reply:
     request["messages"] = [piece for message in request["messages"] for piece in _in_written_order(message)]
     response, native = await _call(litellm.acompletion, request)
@@ -140,6 +156,7 @@ def _cost(response: Any) -> float | None:
 async def _call(function: Any, request: dict[str, Any]) -> tuple[Any, Any]:
     """LiteLLM's response, and the provider's own as JSON."""
     responses: list[Any] = []
+    files = _files_in(request)
     token = _responses.set(responses)
     try:
         # Its own retries, and the OpenAI client's, would multiply with ours.
@@ -150,6 +167,9 @@ async def _call(function: Any, request: dict[str, Any]) -> tuple[Any, Any]:
         raise _fault(error, request["model"], responses[-1] if responses else None) from None
     finally:
         _responses.reset(token)
+    # For some providers, it leaves them out in silence.
+    if files and responses and not all(start in responses[-1].request.content for start in files):
+        raise Fault("refused", "LiteLLM does not pass this kind of attachment on to this model. Use another model.")
     with suppress(Exception):  # It is no JSON, or came by another way than httpx.
         return response, orjson.loads(responses[-1].content)
     return response, None

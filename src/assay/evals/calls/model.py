@@ -1,6 +1,7 @@
 """A model, as a system or the judge names it, and the client that asks it."""
 
 import os
+import re
 from functools import cache
 from typing import Any
 
@@ -10,27 +11,17 @@ from pydantic import Field, field_validator
 from assay.core.answers import Answer
 from assay.core.masking import excerpt, is_secret, without_url_secrets
 from assay.core.messages import RawMessage
-from assay.core.models import Config, JsonObject, problem_at
+from assay.core.models import JsonObject, problem_at
 from assay.evals.calls.caller import CallSession
 from assay.evals.calls.http import Fault, host_of, read_json, require_http_url
 from assay.evals.calls.limits import CallLimits
+from assay.evals.calls.prices import MILLION, Price, priced
 from assay.evals.calls.reply import Reply, declined_reply, read_completion
 
 CHARACTERS_PER_TOKEN = 4
-_MILLION = 1_000_000
-
-
-class Price(Config):
-    """USD per million tokens."""
-
-    input: float = Field(ge=0)
-    output: float = Field(ge=0)
-    cached_input: float | None = Field(None, ge=0, description="Defaults to `input`.")
-
-    def of(self, input_tokens: float, output_tokens: float, cached_tokens: float = 0) -> float:
-        """Cached tokens are a part of the input tokens."""
-        cached = cached_tokens * (self.input if self.cached_input is None else self.cached_input)
-        return ((input_tokens - cached_tokens) * self.input + cached + output_tokens * self.output) / _MILLION
+# About what providers count for an image or a page.
+TOKENS_PER_FILE = 1500
+_DATA_URL = re.compile(rb'"data:[\w/.+-]+;base64,[^"]*+"')
 
 
 class ModelConfig(CallLimits):
@@ -84,7 +75,7 @@ class ModelConfig(CallLimits):
         from assay.evals.calls import litellm_route
 
         price = litellm_route.known_price(self.model)
-        return Price(input=price[0] * _MILLION, output=price[1] * _MILLION) if price else None
+        return Price(input=price[0] * MILLION, output=price[1] * MILLION) if price else None
 
     @property
     def most_output_tokens(self) -> int | None:
@@ -159,7 +150,8 @@ class ModelClient:
     def _tokens(self, request: dict[str, Any]) -> int:
         if not self.caller.limiter.limits.tpm:
             return 0
-        return len(orjson.dumps(request)) // CHARACTERS_PER_TOKEN + (self._config.most_output_tokens or 0)
+        text, files = _DATA_URL.subn(b"", orjson.dumps(request))
+        return len(text) // CHARACTERS_PER_TOKEN + files * TOKENS_PER_FILE + (self._config.most_output_tokens or 0)
 
     async def _complete(self, request: dict[str, Any]) -> Reply:
         if self._config.endpoint:
@@ -177,9 +169,6 @@ class ModelClient:
         return {"api_key": self._config.api_key, "timeout": self._config.timeout, **orjson.loads(orjson.dumps(request))}
 
     def _priced(self, answer: Answer) -> Answer:
-        """The eval's `price` outranks any other."""
-        if price := self._config.price:
-            is_counted = answer.input_tokens and answer.output_tokens is not None
-            counts = answer.input_tokens or 0, answer.output_tokens or 0, answer.cached_tokens or 0
-            answer.cost = price.of(*counts) if is_counted else None
-        return answer
+        if self._config.price:
+            answer.cost = None
+        return priced(answer, self._config.price)

@@ -10,6 +10,7 @@ from assay.core.files.row import column_key
 from assay.core.hashing import digest
 from assay.core.messages import RawMessage, transcript_text
 from assay.core.transcript import read_message, read_transcript
+from assay.evals.cases.attachments import Attachment
 
 Kind = Literal["typical", "hard", "edge", "refusal", "regression"]
 Split = Literal["dev", "holdout"]
@@ -59,6 +60,21 @@ def _one_of(field: str, choices: Any) -> BeforeValidator:
     return BeforeValidator(read)
 
 
+def _objects(field: str, example: str) -> BeforeValidator:
+    def read(value: Any) -> Any:
+        if isinstance(given := as_structure(value), dict):
+            is_named = all(isinstance(each, dict) for each in given.values()) and field == "checks"
+            given = list(given.values()) if is_named else [given]
+        if isinstance(given, list) and all(isinstance(each, dict) for each in given):
+            return given
+        raise ValueError(
+            f"write them as a list, such as {example}. If this column means something else, "
+            f"add `fields: {{{field}: null}}` to the eval to make it a variable."
+        )
+
+    return BeforeValidator(read)
+
+
 Lines = Annotated[list[str], BeforeValidator(_lines)]
 
 
@@ -68,6 +84,13 @@ class Case(BaseModel):
     id: Annotated[str, BeforeValidator(lambda value: plain(as_text(value)))] = ""
     input: Annotated[str | list[RawMessage], BeforeValidator(_input)]
     turns: Lines = Field(default_factory=list)
+    # What a simulated user wants. Where it is the input too, that user speaks first.
+    goal: Annotated[str | None, BeforeValidator(as_text)] = None
+    attachments: list[Attachment] = Field(default_factory=list)
+    tools: Annotated[list[dict[str, Any]], _objects("tools", '[{"name": "search"}]')] = Field(default_factory=list)
+    checks: Annotated[list[dict[str, Any]], _objects("checks", '[{"type": "contains", "value": "Paris"}]')] = Field(
+        default_factory=list
+    )
     accepted: Annotated[list[Any], BeforeValidator(_accepted)] = Field(default_factory=list, alias="expected")
     criteria: Lines = Field(default_factory=list)
     key_points: Lines = Field(default_factory=list)
@@ -102,6 +125,10 @@ class Case(BaseModel):
         return [{"role": "user", "content": self.input}] if isinstance(self.input, str) else self.input
 
     @property
+    def is_conversation(self) -> bool:
+        return bool(self.turns or self.goal)
+
+    @property
     def has_answer(self) -> bool:
         """Whether the case itself shows that there is something to say."""
         return self.kind != "refusal" and bool(self.accepted or self.key_points or self.relevant)
@@ -109,7 +136,7 @@ class Case(BaseModel):
     def record(self) -> dict[str, Any]:
         """The fields that say something, under their names in a file."""
         return {
-            _COLUMN_OF[name]: value
+            _COLUMN_OF[name]: [each.model_dump() for each in value] if name == "attachments" else value
             for name, value in self.__dict__.items()
             if value is not None and value != _UNSAID.get(name)
         }
@@ -119,7 +146,7 @@ class Case(BaseModel):
         content = self.record()
         content.pop("id", None)
         content["input"] = _comparable(self.input)
-        for name in ("expected", "criteria", "key_points", "turns", "source"):
+        for name in ("expected", "criteria", "key_points", "turns", "source", "goal", "tools", "checks"):
             if name in content:
                 content[name] = _comparable(content[name])
         if self.tags:
@@ -131,14 +158,15 @@ class Case(BaseModel):
     def asked(self) -> str:
         """A hash of all that a system gets to see."""
         content = self.content()
-        return digest([content.get(name) for name in ("input", "turns", "variables")])
+        further = {name: content[name] for name in ("goal", "attachments", "tools") if name in content}
+        return digest([content.get(name) for name in ("input", "turns", "variables")] + [further] * bool(further))
 
 
 _COLUMN_OF = {name: field.alias or name for name, field in Case.model_fields.items()}
 _UNSAID = {name: field.get_default(call_default_factory=True) for name, field in Case.model_fields.items()}
 CASE_FIELDS = tuple(column for column in _COLUMN_OF.values() if column != "variables")
 # What a good answer must hold, which a system never gets to see.
-EXPECTATIONS = ("expected", "criteria", "key_points", "relevant", "expected_tools", "expected_state")
+EXPECTATIONS = ("expected", "criteria", "key_points", "relevant", "expected_tools", "expected_state", "checks")
 
 
 def plain(text: str) -> str:

@@ -2,12 +2,12 @@
 
 import dataclasses
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import cache, cached_property
-from pathlib import PurePath
+from pathlib import Path, PurePath
 from typing import Any
 
 from pydantic import ValidationError
@@ -17,11 +17,14 @@ from assay.core.files.cells import as_json, as_structure, as_text
 from assay.core.files.paths import first_step, is_within, roots_of, steps_of, with_paths
 from assay.core.files.row import Row, column_key, filled_cells
 from assay.core.files.rows import read_rows
-from assay.core.files.yaml_text import untyped
+from assay.core.files.yaml_text import typed, untyped
 from assay.core.hashing import digest
 from assay.core.transcript import read_transcript, require_known
+from assay.evals.cases.attachments import AttachmentFinder
 from assay.evals.cases.case import CASE_FIELDS, EXPECTATIONS, Case, plain
 
+# Each can be all that a case asks.
+_ASK = {"input", "goal", "attachments"}
 ALIASES = {"input": ("question", "prompt"), "expected": ("ideal", "target", "answer")}
 
 
@@ -58,9 +61,13 @@ class CaseSet:
 
 
 def read_set(
-    source: str | list[str] | list[dict[str, Any]], fields: Mapping[str, str | None], *, needs_input: bool = True
+    source: str | list[str] | list[dict[str, Any]],
+    fields: Mapping[str, str | None],
+    finder: Callable[[str | None], AttachmentFinder] = lambda table: AttachmentFinder(Path(), table),
+    *,
+    needs_input: bool = True,
 ) -> CaseSet:
-    """Read the cases of one file, of several files, or of a list of mappings."""
+    """Read the cases of one file, of several files, or of a list of mappings. `finder` is given each file."""
     items = [source] if isinstance(source, str) else source
     found = {item: read_rows(item, known_columns(fields)) for item in items if isinstance(item, str)}
     inline = (_inline_row(cells, number) for number, cells in enumerate(items, 1) if isinstance(cells, dict))
@@ -81,10 +88,12 @@ def read_set(
         own_fields = {field: path for field, path in fields.items() if column_key(path or "") not in every_column - own}
         columns = match_columns(present[location], own_fields, name, needs_input=needs_input)
         _refuse_misspelt(own - set(columns.values()), (every_column - own) & known_columns(fields), name)
-        reader = CaseReader(columns, own_fields)
+        reader = CaseReader(columns, own_fields, finder(location if found else None))
         read += [(reader.read(row), row) for row in rows]
         expected_columns[location] = columns.get("expected", "")
-        lacks_input = lacks_input or ("" if "input" in columns else _no_input(name, sorted(own)))
+        lacks_input = lacks_input or ("" if columns.keys() & _ASK else _no_input(name, sorted(own)))
+        if "goal" in own and "goal" not in columns:
+            notices.append(f'{name}: the column "goal" is only a variable. With a `user`, a model would pursue it.')
         notices += [
             f'{name}: the column "{column}" is read as {field}.'
             for field, column in columns.items()
@@ -109,7 +118,7 @@ def _refuse_assertions(rows: list[Row], columns: set[str], file: str) -> None:
     if found:
         raise InputError(
             f'{file}: the column "{found[0]}" holds promptfoo assertions, which are not read. '
-            "Put the right answers in a column `expected`, write the rest as `checks`, and remove it."
+            "`assay import promptfoo promptfooconfig.yaml` turns them into checks."
         )
 
 
@@ -121,36 +130,57 @@ def _refuse_misspelt(variables: set[str], lacking: set[str], file: str) -> None:
 
 
 def _inline_row(cells: dict[str, Any], number: int) -> Row:
-    filled = filled_cells(cells, (as_json(untyped(value)) for value in cells.values()))
+    filled = filled_cells(cells, (as_json(_untyped(column_key(name), value)) for name, value in cells.items()))
     return Row(cells=filled, place=f"cases, item {number}", spot=f"item {number}")
+
+
+def _untyped(field: str, value: Any) -> Any:
+    """YAML's plain values stay text, except in a schema and in what else is meant as JSON."""
+    if field == "tools":
+        return typed(value)
+    if field == "checks" and isinstance(value, list):
+        return [_untyped(field, item) for item in value]
+    if field == "checks" and isinstance(value, dict):
+        is_json = {"schema", *["value"] * (value.get("type") == "json")}
+        return {key: typed(item) if key in is_json else _untyped(field, item) for key, item in value.items()}
+    return untyped(value)
 
 
 class CaseReader:
     """Makes cases of rows, once the columns are matched."""
 
-    def __init__(self, columns: Mapping[str, str], fields: Mapping[str, str | None]) -> None:
+    def __init__(self, columns: Mapping[str, str], fields: Mapping[str, str | None], finder: AttachmentFinder) -> None:
         @cache
         def fields_of(column: str) -> list[str]:
             return [name for name in CASE_FIELDS if columns.get(name) == column_key(column)]
 
         self._fields_of, self._has_input = fields_of, "input" in columns
+        self._finder = finder
         self._input_path = steps_of(fields.get("input") or "")
         self._expectation_paths = [steps_of(path) for name in EXPECTATIONS if (path := fields.get(name))]
 
     def read(self, row: Row) -> Case:
         record: dict[str, Any] = {"variables": {}}
         for column, value in row.cells.items():
-            value = untyped(value)
             for name in (names := self._fields_of(column)):
-                record[name] = value
+                record[name] = _untyped(name, value)
             if not names:
-                record["variables"][column] = value
+                record["variables"][column] = untyped(value)
+        if "attachments" in record:
+            try:
+                record["attachments"] = self._finder.of(record["attachments"])
+            except (ValueError, InputError) as fault:
+                raise InputError(f"{row.place}: attachments: {str(fault).rstrip('.')}.") from None
+        if "input" not in record and "goal" in record:
+            record["input"] = record["goal"]
         for steps in self._expectation_paths:
             self._withhold(steps, record["variables"])
-        if not self._has_input:
+        if not self._has_input and "input" not in record:
             # For the judge and for people, who must see what was asked.
             lines = sorted(f"{column_key(name)}: {as_text(value)}" for name, value in record["variables"].items())
             record["input"] = "\n".join(lines)
+        if not record.get("input") and record.get("attachments"):
+            record["input"] = "See the attachment."
         given = record.get("input")
         if given in (None, [], {}) or (isinstance(given, str) and not given.strip()):
             raise InputError(f"{row.place}: the input is empty. Fill it in, or remove the row.")
@@ -181,12 +211,17 @@ def _without_gold_reply(case: Case, row: Row) -> Case:
     except ValueError as error:
         raise InputError(f"{row.place}: input: {error}.") from None
     last = transcript[-1]
-    if last.role != "assistant" or case.turns or case.accepted not in ([], Case(input="", expected=last.text).accepted):
+    if (
+        last.role != "assistant"
+        or case.is_conversation
+        or case.accepted not in ([], Case(input="", expected=last.text).accepted)
+    ):
         return case
     if len(transcript) == 1:
         raise InputError(f"{row.place}: the input holds only a reply. Add the user's message before it.")
     gold = {"input": case.input[:-1], "expected": last.text}
-    return Case.model_validate(({"expected_tools": last.tool_calls} if last.tool_calls else {}) | case.record() | gold)
+    calls = {"expected_tools": last.tool_calls} if last.tool_calls else {}
+    return Case.model_validate(calls | case.record() | gold | {"attachments": case.attachments})
 
 
 def id_from_input(case: Case) -> str:
@@ -268,7 +303,7 @@ def match_columns(
             matched[field] = found
     if "input" not in matched and "messages" in free:
         matched["input"] = "messages"
-    if "input" not in matched and needs_input:
+    if not matched.keys() & _ASK and needs_input:
         raise InputError(_no_input(file, present))
     return matched
 

@@ -50,13 +50,16 @@ def load_version(store: Store, version: str) -> CaseSet:
     rows = store.read(CASES, version, ["case_id", "hash", "record"]).sort("case_id")
     if rows.is_empty():
         raise InputError(f"The store {store.uri} has no set version {version}. `assay verify` shows what is missing.")
-    cases = [case_from_record(record) for record in rows["record"]]
+    cases = [case_from_record(record, store) for record in rows["record"]]
     return CaseSet(cases, dict(zip(rows["case_id"], rows["hash"], strict=True)))
 
 
-def case_from_record(record: str) -> Case:
+def case_from_record(record: str, store: Store) -> Case:
     """The case in the `record` column of the `cases` table."""
-    return Case.model_validate(orjson.loads(unmask(record)))
+    case = Case.model_validate(orjson.loads(unmask(record)))
+    for attachment in case.attachments:
+        attachment.read_from(store)
+    return case
 
 
 def _row(case: Case, case_set: CaseSet) -> dict[str, Any]:

@@ -1,10 +1,13 @@
 """Deterministic checks. A new check is one class and one line here."""
 
+from collections.abc import Iterable
 from typing import Annotated, Union
 
 from pydantic import BeforeValidator, SerializeAsAny
 
+from assay.core.errors import InputError
 from assay.core.models import by_type
+from assay.evals.cases.case import Case
 from assay.evals.checks.agents import ForbiddenTools, State, Steps, Tools
 from assay.evals.checks.base import Check
 from assay.evals.checks.choice import Choice
@@ -13,6 +16,7 @@ from assay.evals.checks.fields import Fields
 from assay.evals.checks.json import Json
 from assay.evals.checks.math import Math
 from assay.evals.checks.number import Number
+from assay.evals.checks.own import OWN_CHECKS, OwnChecks
 from assay.evals.checks.python import Python
 from assay.evals.checks.refusal import Refusal
 from assay.evals.checks.retrieval import Retrieval
@@ -40,7 +44,20 @@ CHECKS: dict[str, type[Check]] = {
     "python": Python,
 }
 
+OwnChecks.TYPES = CHECKS
+
 AnyCheck = Annotated[
     SerializeAsAny[Check],
-    BeforeValidator(by_type(CHECKS), json_schema_input_type=Union[*CHECKS.values()]),
+    BeforeValidator(by_type(CHECKS | {"case_checks": OwnChecks}), json_schema_input_type=Union[*CHECKS.values()]),
 ]
+
+
+def checks_of(cases: Iterable[Case]) -> dict[str, Check]:
+    """The scorers that run these cases' own checks."""
+    roles: set[str] = set()
+    for case in cases:
+        try:
+            roles.update(check.role for check in (OwnChecks.read(case) if case.checks else ()))
+        except ValueError as error:
+            raise InputError(str(error)) from None
+    return {name: OwnChecks(type="case_checks", role=role) for role, name in OWN_CHECKS.items() if role in roles}

@@ -4,11 +4,12 @@ import re
 from typing import Any, Literal
 
 import jsonschema_rs
+import orjson
 from pydantic import Field
 
 from assay.core.answers import Answer
 from assay.core.files.cells import as_structure, as_text
-from assay.core.files.json_text import read_json_text, same_json
+from assay.core.files.json_text import objects_within, read_json_text, same_json
 from assay.core.files.yaml_text import load_yaml, typed
 from assay.core.masking import excerpt
 from assay.core.models import JsonData
@@ -29,6 +30,10 @@ class Json(Check):
     shape: JsonData = Field(None, alias="schema", description="A JSON Schema, inline or a file; {} for any JSON.")
     value: JsonData = Field(None, description="Defaults to the case's `expected`, unless there is a schema.")
 
+    form: Literal["fenced", "bare", "within"] = Field(
+        "fenced", description="`bare` allows no code fence, and `within` takes any object in the text."
+    )
+
     _validator: Any = None
 
     def prepare(self, setup: Setup) -> None:
@@ -48,10 +53,19 @@ class Json(Check):
         return not self.negate and (self.value is not None or self.is_about_last_reply(case))
 
     def score(self, case: Case, answer: Answer) -> Score:
+        if self.form == "within":
+            scores = [self._score(case, given) for given in objects_within(answer.text)]
+            return min(
+                scores, key=lambda score: score.status != "pass", default=Score.of(False, "holds no JSON object")
+            )
         try:
-            given = read_json_text(answer.text)
+            if self.form == "bare":
+                orjson.loads(answer.text)
+            return self._score(case, read_json_text(answer.text))
         except ValueError as error:
             return Score.of(False, f"is not JSON: {error}")
+
+    def _score(self, case: Case, given: Any) -> Score:
         if self._validator and (error_found := next(self._validator.iter_errors(given), None)):
             where = ".".join(map(str, error_found.instance_path))
             return Score.of(False, excerpt(f"{where}: {error_found.message}" if where else error_found.message, 200))

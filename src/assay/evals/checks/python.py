@@ -31,6 +31,7 @@ class Python(Check):
 
     type: Literal["python"] = "python"
     function: FunctionReference = Field(description="As in checks.py:is_polite.")
+    interpreter: str | None = Field(None, description="The Python that runs it, as in .venv/bin/python.")
     timeout: float = Field(30, gt=0, description="Seconds for one answer.")
     min: float | None = Field(None, description="The least number that passes.")
     max: float | None = Field(None, description="The greatest number that passes.")
@@ -48,7 +49,7 @@ class Python(Check):
         return data
 
     def prepare(self, setup: Setup) -> None:
-        self._functions = Functions("check", [self.function], setup.sources)
+        self._functions = Functions("check", [self.function], setup.sources, self.interpreter)
 
     def metrics(self) -> Mapping[str, Metric]:
         # The function may give an answer no verdict, or leave out a figure.
@@ -110,6 +111,7 @@ class Python(Check):
 
 def _arguments(case: Case, answer: Answer) -> list[Any]:
     about = vars(case) | {"expected": case.expected, "question": case.question, "input_text": case.input_text}
+    about["attachments"] = [attachment.model_dump() for attachment in case.attachments]
     if isinstance(case, LoggedCase):
         about = {name: value for name, value in about.items() if name not in _EXPECTATIONS} | {
             "unlogged": _EXPECTATIONS

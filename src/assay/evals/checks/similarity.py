@@ -17,7 +17,8 @@ from assay.core.metrics import MEAN, SLACK, Metric
 from assay.core.models import Share, problem_at
 from assay.core.score import Score
 from assay.evals.calls.caller import Budget, CallSession
-from assay.evals.calls.model import ModelClient, ModelConfig, Price
+from assay.evals.calls.model import ModelClient, ModelConfig
+from assay.evals.calls.prices import Price
 from assay.evals.cases.case import Case
 from assay.evals.checks.base import Comparison
 from assay.evals.checks.reading import comparable, standing

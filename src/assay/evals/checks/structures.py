@@ -24,6 +24,10 @@ class Likeness:
 
     def difference(self, wanted: Any, given: Any, path: str = "") -> str | None:
         """The first place where they differ. A null is the same as an absent key."""
+        if isinstance(wanted, dict) and len(wanted) == 1 and isinstance(choices := wanted.get("any_of"), list):
+            if any(not self.difference(choice, given) for choice in choices):
+                return None
+            return f"{path}{': ' * bool(path)}expected any of {shown(choices)}, got {shown(given)}"
         if isinstance(wanted, dict) and isinstance(given, dict):
             for key in wanted if self.allow_more_keys and wanted else {**wanted, **given}:
                 if found := self.difference(wanted.get(key), given.get(key), f"{path}.{key}" if path else key):

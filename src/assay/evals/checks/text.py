@@ -53,9 +53,13 @@ class TextComparison(Comparison):
     REVISION = 1
 
     case_sensitive: bool = False
+    literal: bool = Field(False, description="Compare the very characters, and read nothing into the answer.")
+
+    def literally(self, text: Any) -> str:
+        return as_text(text) if self.case_sensitive else as_text(text).lower()
 
     def prepare(self, setup: Setup) -> None:
-        if self.value and not all(value.strip() for value in self.value):
+        if self.value and not all(value if self.literal else value.strip() for value in self.value):
             raise ValueError("its value is empty. Give it some text.")
         self.require_texts(setup)
 
@@ -67,8 +71,14 @@ class Equals(TextComparison):
 
     def score(self, case: Case, answer: Answer) -> Score:
         accepted = self.accepted(case)
-        wanted = {comparable(as_text(value), self.case_sensitive) for value in accepted}
-        if comparable(answer.text, self.case_sensitive) in wanted or self._reads_as(answer.text, wanted, accepted):
+        if self.literal:
+            is_equal = self.literally(answer.text) in map(self.literally, accepted)
+        else:
+            wanted = {comparable(as_text(value), self.case_sensitive) for value in accepted}
+            is_equal = comparable(answer.text, self.case_sensitive) in wanted or self._reads_as(
+                answer.text, wanted, accepted
+            )
+        if is_equal:
             return Score.of(True, f"is {excerpt(answer.text)}")
         return Score.of(False, f"expected {either(accepted)}, got {excerpt(answer.text) or 'nothing'}")
 
@@ -100,7 +110,11 @@ class Contains(TextComparison):
         for value in accepted:
             wanted = comparable(as_text(value), self.case_sensitive)
             wanted = _bare(wanted) if wanted[:1] == '"' else wanted
-            if wanted and (self._shows if self.negate else self._states)(answer.text, wanted):
+            if self.literal:
+                is_found = self.literally(value) in self.literally(answer.text)
+            else:
+                is_found = bool(wanted) and (self._shows if self.negate else self._states)(answer.text, wanted)
+            if is_found:
                 return Score.of(True, f"contains {excerpt(as_text(value))}")
         return Score.of(False, f"does not contain {either(accepted)}")
 

@@ -1,7 +1,8 @@
 """Asking the judge: one call for all of an answer's criteria, read strictly."""
 
+import asyncio
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Any, Protocol
@@ -16,6 +17,7 @@ from assay.core.masking import excerpt
 from assay.core.score import Score
 from assay.evals.calls.caller import CallSession
 from assay.evals.calls.model import ModelClient
+from assay.evals.cases.attachments import Attachment, with_attachments
 from assay.evals.cases.case import Case
 from assay.evals.checks.base import earlier_texts
 from assay.evals.checks.declining import declines
@@ -85,18 +87,20 @@ class Judge:
         for name in questions if answer.messages and earlier_texts(case, answer) else ():
             if criteria[name].role == "boundary":
                 questions[name] = replace(questions[name], text=f"{questions[name].text} {EVERY_TURN}")
-        result = await self.consult(material_of(case, answer), questions)
+        result = await self.consult(material_of(case, answer), questions, case.attachments)
         for name in questions:
             scores[name] = result.failure or criteria[name].read(result.replies[name], case, answer)
         return Judgement(scores, result.served_model, result.cost)
 
-    async def consult(self, material: Mapping[str, str], questions: Mapping[str, Question]) -> Consultation:
+    async def consult(
+        self, material: Mapping[str, str], questions: Mapping[str, Question], files: Sequence[Attachment] = ()
+    ) -> Consultation:
         """There is no default verdict: a reply that can't be read is asked for again, and then is an error."""
         schema = object_of({name: question.schema for name, question in questions.items()})
         messages = asked = judge_messages(material, questions, self._instructions)
         result = Consultation()
         for _ in range(READING_TRIES):
-            reply = await self._ask(asked, schema)
+            reply = await self._ask(await asyncio.to_thread(with_attachments, asked, files) if files else asked, schema)
             if reply.status == "error":
                 result.failure = Score.error(f"the judge failed: {reply.error}")
                 break

@@ -54,7 +54,7 @@ def pair_jobs(key: dict[str, Any], question: str, case: Case, a: Answer, b: Answ
     questions = {PAIRWISE: Question(WORDING.format(question=question), _CHOICE)}
 
     async def ask(material: dict[str, str], judge: Judge) -> Judgement:
-        result = await judge.consult(material, questions)
+        result = await judge.consult(material, questions, case.attachments)
         reply = result.replies.get(PAIRWISE, {})
         score = result.failure or Score("pass", reply["reason"], details=reply["better"])
         return Judgement({PAIRWISE: score}, result.served_model, result.cost)

@@ -56,6 +56,10 @@ def _lessons(name: str, tuning: Tuning) -> str:
 
 def case_material(case: Case) -> dict[str, str]:
     material = {"input": case.input_text}
+    if case.goal:
+        material["goal"] = case.goal
+    if case.attachments:
+        material["attachments"] = "\n".join(f"{each.name} ({each.sha256[:12]})" for each in case.attachments)
     if case.accepted:
         material["reference"] = "\nor: ".join(map(as_text, case.accepted))
     return material

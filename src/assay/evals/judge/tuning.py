@@ -3,11 +3,10 @@
 from collections.abc import Mapping
 from typing import Annotated
 
-import yaml
 from pydantic import BeforeValidator, Field, TypeAdapter, ValidationError
 
 from assay.core.errors import InputError
-from assay.core.files.yaml_text import load_yaml, typed
+from assay.core.files.yaml_text import dump_yaml, load_yaml, typed
 from assay.core.models import Config
 
 TUNING_SUFFIX = "tuning.yaml"
@@ -37,11 +36,6 @@ def read_tunings(text: str, name: str) -> dict[str, Tuning]:
         raise InputError(f"{place}: {error['msg'].rstrip('.')}. Mend it, or restore the file from git.") from None
 
 
-class _Dumper(yaml.SafeDumper):
-    def represent_scalar(self, tag: str, value: str, style: str | None = None) -> yaml.ScalarNode:
-        return super().represent_scalar(tag, value, "|" if "\n" in value else style)
-
-
 def tunings_text(tunings: Mapping[str, Tuning]) -> str:
     data = {name: tuning.model_dump(exclude_defaults=True) for name, tuning in tunings.items()}
-    return _HEAD + yaml.dump(data, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=116)
+    return _HEAD + dump_yaml(data)

@@ -7,6 +7,7 @@ from pydantic import BeforeValidator, SerializeAsAny
 from assay.core.errors import suggest
 from assay.core.models import problem_at
 from assay.evals.systems.base import System
+from assay.evals.systems.command import CommandSystem
 from assay.evals.systems.http import HttpSystem
 from assay.evals.systems.model import ModelSystem
 from assay.evals.systems.python import PythonSystem
@@ -16,6 +17,7 @@ from assay.evals.systems.recorded import RecordedSystem
 KINDS: dict[str, type[System]] = {
     "model": ModelSystem,
     "python": PythonSystem,
+    "command": CommandSystem,
     "http": HttpSystem,
     "recorded": RecordedSystem,
 }

@@ -11,14 +11,17 @@ from assay.core.models import Config
 from assay.evals.calls.caller import Caller, CallSession
 from assay.evals.calls.limits import CallLimits
 from assay.evals.calls.model import without_secrets
+from assay.evals.calls.prices import Price
 from assay.evals.cases.case import Case
 from assay.evals.scorer import Setup
+from assay.evals.systems.conversation import NextTurn
 
 
 class System(Config):
     """Its fields are its config in the eval file."""
 
     version: str | None = Field(None, min_length=1, description="Yours to raise when it changes in a way unseen.")
+    price: Price | None = Field(None, description="Default: the cost that it reports, or LiteLLM's table.")
 
     def prepare(self, setup: Setup) -> None:
         """Get ready, before anything is spent. Raises ValueError, naming the case, for what could not be asked."""
@@ -41,7 +44,7 @@ class System(Config):
 @dataclass(frozen=True)
 class Responder:
     caller: Caller
-    answer: Callable[[Case], Awaitable[Answer]]
+    answer: Callable[[Case, NextTurn | None], Awaitable[Answer]]
 
 
 class LiveSystem(System, CallLimits):

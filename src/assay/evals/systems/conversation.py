@@ -1,20 +1,29 @@
-"""A scripted conversation: the input, then each of the case's `turns`, as one answer."""
+"""A conversation as one answer: the input, each of the case's `turns`, and then whatever a simulated user says."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
+from typing import Any
 from uuid import uuid4
 
 from assay.core.answers import Answer
 from assay.core.messages import RawMessage, tool_calls_in
+from assay.evals.cases.attachments import copies_of
 from assay.evals.cases.case import Case
 
 Ask = Callable[[Case], Awaitable[Answer]]
 
 # Adds the system's messages to the transcript, and gives a reply for each call that it made.
 TakeTurn = Callable[[list[RawMessage]], Awaitable[list[Answer]]]
+# Gives the user's next message, or None to end. Raises UserError.
+NextTurn = Callable[[list[RawMessage]], Awaitable[str | None]]
 TURN_VARIABLES = ("conversation_id", "last_message")
 _SUMMED = ("input_tokens", "cached_tokens", "output_tokens", "cost", "latency")
-_LAST_GIVEN = ("context", "state", "served_model")
+_LAST_GIVEN = ("context", "state", "served_model", "trace_id")
+
+
+class UserError(Exception):
+    """The simulated user failed, which says nothing of the system."""
 
 
 def _combined(replies: list[Answer], transcript: list[RawMessage]) -> Answer:
@@ -28,6 +37,7 @@ def _combined(replies: list[Answer], transcript: list[RawMessage]) -> Answer:
         setattr(answer, name, sum(known) if known and (known == parts or name == "cached_tokens") else None)
     for name in _LAST_GIVEN:
         setattr(answer, name, next((part for reply in given[::-1] if (part := getattr(reply, name)) is not None), None))
+    answer.first_token = replies[0].first_token
     if any(reply.tool_calls is not None for reply in replies):
         answer.tool_calls = [call for reply in replies for call in reply.tool_calls or ()]
     return answer
@@ -39,19 +49,34 @@ def at_turn(case: Case, so_far: str | list[RawMessage], conversation_id: str) ->
     return turn
 
 
-async def converse(case: Case, take_turn: TakeTurn) -> Answer:
-    """Put the input and then each of the case's `turns` to a system, until one gets no whole reply."""
-    transcript, replies = list(case.messages), []
-    for turn in [None, *case.turns]:
-        if turn is not None:
-            transcript.append({"role": "user", "content": turn})
-        replies += await take_turn(transcript)
-        if replies[-1].status != "ok":
+@contextmanager
+def app_variables(case: Case) -> Iterator[dict[str, Any]]:
+    """What a function or command gets beside the input. The paths of attachments hold until the block ends."""
+    variables = case.variables | {"tools": case.tools} if case.tools else case.variables
+    if not case.attachments:
+        yield variables
+        return
+    with copies_of(case.attachments) as paths:
+        yield variables | {"attachments": paths}
+
+
+async def converse(case: Case, take_turn: TakeTurn, user: NextTurn | None) -> Answer:
+    """Put the input and then each further message to a system, until one gets no whole reply."""
+    transcript, scripted = list(case.messages), iter(case.turns)
+    replies = await take_turn(transcript)
+    while replies[-1].status == "ok":
+        try:
+            turn = next(scripted, None) or (await user(transcript) if user else None)
+        except UserError as error:
+            return Answer.failed(str(error), _combined(replies, transcript))
+        if turn is None:
             break
+        transcript.append({"role": "user", "content": turn})
+        replies += await take_turn(transcript)
     return _combined(replies, transcript)
 
 
-async def converse_with_app(ask: Ask, case: Case) -> Answer:
+async def converse_with_app(ask: Ask, case: Case, user: NextTurn | None) -> Answer:
     """For a function or service. From the second turn on, its input is the conversation so far."""
     conversation_id = uuid4().hex
 
@@ -62,7 +87,7 @@ async def converse_with_app(ask: Ask, case: Case) -> Answer:
             transcript += _take_new_messages(reply)
         return [reply]
 
-    return await converse(case, take_turn)
+    return await converse(case, take_turn, user)
 
 
 def _take_new_messages(reply: Answer) -> list[RawMessage]:

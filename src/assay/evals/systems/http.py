@@ -1,8 +1,10 @@
 """A web service as a system."""
 
+import asyncio
+import os
 import re
 from collections.abc import Awaitable, Callable
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, Literal
 from urllib.parse import quote
 
@@ -10,25 +12,27 @@ import orjson
 from pydantic import Field
 
 from assay.core.answers import Answer
-from assay.core.files.cells import as_structure
+from assay.core.files.cells import as_structure, as_text
 from assay.core.files.paths import value_at
 from assay.core.masking import excerpt
 from assay.core.models import Config, JsonData
 from assay.evals.calls.caller import CallSession
-from assay.evals.calls.http import STREAMED, Fault, Http, host_of, read_json, require_http_url
+from assay.evals.calls.http import Fault, Http, Received, host_of, read_json, require_http_url
+from assay.evals.calls.prices import priced
 from assay.evals.cases.case import Case
 from assay.evals.scorer import Setup
 from assay.evals.sources import Sources
 from assay.evals.systems.base import LiveSystem, Responder
-from assay.evals.systems.conversation import TURN_VARIABLES, at_turn, converse_with_app
+from assay.evals.systems.conversation import TURN_VARIABLES, NextTurn, at_turn, converse_with_app
 from assay.evals.systems.reported import REPORTED_FIELDS, read_returned
+from assay.evals.systems.streams import is_stream, read_stream
 from assay.evals.templates import Template
 
-_ONLY_INPUT = re.compile(r"\{\{\s*input\s*\}\}")
-# Server-sent events and Vercel's data stream, whatever content type they come under.
-_STREAM = re.compile(
-    rb'\s*+(?::.*+\s++)*+(?:(?:event|id|retry):.*+\s++)*+data:.*+\r?\n(?:\r?\n|data:)|(?:f:\{|0:").*+\n[0-9a-z]:'
-)
+_ONLY_VARIABLE = re.compile(r"\{\{\s*(input|attachments|tools|session)\s*\}\}")
+_TRACEPARENT = re.compile(r"00-([0-9a-f]{32})-")
+_NO_SESSION = object()
+# What a reply may leave out, though a path names it.
+_OPTIONAL = ("session", "cached_tokens")
 
 
 class Request(Config):
@@ -44,6 +48,35 @@ class Request(Config):
     confidence: str | None = None
     cost: str | None = None
     served_model: str | None = None
+    finish_reason: str | None = None
+    input_tokens: str | None = None
+    cached_tokens: str | None = None
+    output_tokens: str | None = None
+    session: str | None = Field(None, description="Where it holds an id that later turns get as `session`.")
+
+
+class _Visit:
+    """What the calls for one answer share, and no other answer's."""
+
+    def __init__(self) -> None:
+        self.trace_id, self.session = os.urandom(16).hex(), ""
+        self.cookies: dict[str, str] = {}
+
+    def headers(self, own: dict[str, str]) -> dict[str, str]:
+        named = {name.lower(): name for name in own}
+        headers = {"traceparent": f"00-{self.trace_id}-{os.urandom(8).hex()}-01"} if "traceparent" not in named else {}
+        if not headers and (given := _TRACEPARENT.match(own[named["traceparent"]])):
+            self.trace_id = given[1]
+        if self.cookies:
+            name = named.get("cookie", "Cookie")
+            headers[name] = "; ".join([*filter(None, [own.get(name)]), *map("=".join, self.cookies.items())])
+        return own | headers
+
+    def remember(self, reply: Received) -> None:
+        for name, cookie in (reply.cookies or {}).items():
+            self.cookies[name] = cookie.coded_value
+            if not cookie.value or cookie["max-age"] == "0":
+                del self.cookies[name]
 
 
 class HttpSystem(LiveSystem):
@@ -62,7 +95,14 @@ class HttpSystem(LiveSystem):
         self._body = _whole_case if body is None else _json_template(body, setup.sources)
         always_converses = self._uses_turn_variables()
         for case in setup.cases:
-            self._request(at_turn(case, case.input, "0") if always_converses else case)
+            if case.attachments and (
+                self.http.method == "GET" or (body is not None and "attachments" not in str(body))
+            ):
+                raise ValueError(
+                    f'case "{case.id}" has attachments, which its body doesn\'t send. Add "{{{{ attachments }}}}".'
+                )
+            asked = at_turn(case, case.input, "0") if always_converses else case
+            self._request(self._as_sent(asked, "", with_data=False))
 
     @property
     def has_templates(self) -> bool:
@@ -88,18 +128,38 @@ class HttpSystem(LiveSystem):
         caller = session.caller(name, self)
         always_converses = self._uses_turn_variables()
 
-        def ask(case: Case) -> Awaitable[Answer]:
-            return caller.call(partial(self._send, session.http, case))
+        async def answer(case: Case, user: NextTurn | None) -> Answer:
+            visit = _Visit()
 
-        return Responder(
-            caller, lambda case: converse_with_app(ask, case) if case.turns or always_converses else ask(case)
-        )
+            def ask(case: Case) -> Awaitable[Answer]:
+                return caller.call(partial(self._send, session.http, case, visit), times_itself=True)
+
+            answer = await (
+                converse_with_app(ask, case, user) if case.is_conversation or always_converses else ask(case)
+            )
+            answer.trace_id = visit.trace_id
+            return answer
+
+        return Responder(caller, answer)
+
+    def _as_sent(self, case: Case, session: str, *, with_data: bool = True) -> Case:
+        """With the variables that are not the case's own. A service can't read our files, so it gets their bytes."""
+        more: dict[str, Any] = {"session": session} if self.http.session else {}
+        more |= {"tools": case.tools} if case.tools else {}
+        if case.attachments:
+            more["attachments"] = [
+                {"name": each.name, "media_type": each.media_type, "data": each.base64() if with_data else ""}
+                for each in case.attachments
+            ]
+        return case.model_copy(update={"variables": case.variables | more}) if more else case
 
     def _uses_turn_variables(self) -> bool:
         return any(name in self._templates for name in TURN_VARIABLES)
 
     def _request(self, case: Case) -> tuple[str, dict[str, str], bytes | None]:
         headers = {name: template.render(case) for name, template in self._headers.items()}
+        # The first turn has no session yet.
+        headers = {name: value for name, value in headers.items() if value or "session" not in self.http.headers[name]}
         for name, value in headers.items():
             if not value.isprintable():
                 raise ValueError(
@@ -109,51 +169,90 @@ class HttpSystem(LiveSystem):
             return self._url.render(case), headers, None
         return self._url.render(case), {"Content-Type": "application/json"} | headers, orjson.dumps(self._body(case))
 
-    async def _send(self, http: Http, case: Case) -> Answer:
+    async def _send(self, http: Http, case: Case, visit: _Visit) -> Answer:
         try:
-            content = await http.request(self.http.method, *self._request(case))
-        except Fault as fault:
+            url, headers, body = self._request(self._as_sent(case, visit.session))
+        except ValueError as error:
+            raise Fault("refused", str(error)) from None
+        reply = Received()
+        try:
+            async with asyncio.timeout(self.timeout):
+                await http.receive(reply, self.http.method, url, visit.headers(headers), body)
+        except (Fault, TimeoutError) as fault:
+            if reply.is_success and reply.content and is_stream(reply):
+                # A user has seen this much, so boundaries hold for it, and another try must not wipe it out.
+                cause = str(fault) if isinstance(fault, Fault) else f"it did not end within {self.timeout:g} s."
+                cause = "the connection was lost." if isinstance(fault, Fault) and fault.kind == "outage" else cause
+                raise Fault("crash", f"the stream broke off: {cause}", so_far=self._read(reply, visit)) from None
             # Here these can be about one case.
             if str(fault).startswith("HTTP 404"):
                 raise Fault("refused", "HTTP 404. Check the URL.") from None
-            if str(fault).startswith("HTTP 403") or fault.kind == "declined":
+            if str(fault).startswith("HTTP 403") or (isinstance(fault, Fault) and fault.kind == "declined"):
                 raise Fault("refused", str(fault)) from None
             raise
-        if _STREAM.match(content):
-            raise Fault("fatal", STREAMED)
-        paths = {name: path for name in REPORTED_FIELDS if (path := getattr(self.http, name, None))}
-        if paths:
-            reply, row = read_json(content), {}
-            for name, path in paths.items():
-                try:
-                    row[name] = _at(path, reply)
-                except Fault as fault:
-                    row.setdefault("error", str(fault))
-            return read_returned(row)
-        text = content.decode(errors="replace")
-        return read_returned(read_json(content) if text.lstrip().startswith(('{"', "{\n", '"')) else text)
+        visit.remember(reply)
+        answer = self._read(reply, visit)
+        if self.http.session and case.is_conversation and not visit.session and answer.status != "error":
+            return Answer.failed(f'the reply has no session at "{self.http.session}".', answer)
+        return answer
+
+    @cached_property
+    def _paths(self) -> dict[str, str]:
+        return {name: path for name in (*REPORTED_FIELDS, "session") if (path := getattr(self.http, name, None))}
+
+    def _read(self, reply: Received, visit: _Visit) -> Answer:
+        row, first_token = read_stream(reply, self._paths) if is_stream(reply) else (self._read_whole(reply), None)
+        if isinstance(row, dict) and self.http.session:
+            visit.session = as_text(row.pop("session", None)) or visit.session
+        answer = priced(read_returned(row), self.price)
+        answer.first_token = first_token
+        return answer
+
+    def _read_whole(self, reply: Received) -> Any:
+        if not self._paths:
+            text = reply.content.decode(errors="replace")
+            return read_json(reply.content) if text.lstrip().startswith(('{"', "{\n", '"')) else text
+        data = read_json(reply.content)
+        # Paths for a session or for tokens alone leave the rest to be read as a mapping.
+        is_mapping = isinstance(data, dict) and self._paths.keys() <= {
+            "session",
+            "input_tokens",
+            "cached_tokens",
+            "output_tokens",
+        }
+        row = dict(data) if is_mapping else {}
+        for name, path in self._paths.items():
+            try:
+                row[name] = value_at(path, data)
+            except LookupError:
+                if name not in _OPTIONAL:
+                    row.setdefault("error", f'the reply has nothing at "{path}": {excerpt(as_text(data), 160)}')
+        return row
 
 
 def _whole_case(case: Case) -> Any:
-    return {"input": case.input, "variables": case.variables}
+    variables = {name: value for name, value in case.variables.items() if (name, value) != ("session", "")}
+    return {"input": case.input, "variables": variables}
 
 
 def _json_template(body: Any, sources: Sources) -> Callable[[Case], Any]:
     """Each text is filled in on its own, so nothing in a case can change the body's structure."""
     if isinstance(body, dict):
         parts = {key: _json_template(value, sources) for key, value in body.items()}
-        return lambda case: {key: part(case) for key, part in parts.items()}
+        return lambda case: {key: value for key, part in parts.items() if (value := part(case)) is not _NO_SESSION}
     if isinstance(body, list):
         items = [_json_template(value, sources) for value in body]
-        return lambda case: [item(case) for item in items]
+        return lambda case: [None if (value := item(case)) is _NO_SESSION else value for item in items]
     if isinstance(body, str):
-        return (lambda case: case.input) if _ONLY_INPUT.fullmatch(body) else Template(body, sources).render
+        whole = _ONLY_VARIABLE.fullmatch(body)
+        return partial(_whole_value, whole[1], Template(body, sources)) if whole else Template(body, sources).render
     return lambda case: body
 
 
-def _at(path: str, reply: Any) -> Any:
-    try:
-        return value_at(path, reply)
-    except LookupError:
-        shown = excerpt(orjson.dumps(reply).decode(), 160)
-        raise Fault("refused", f'the reply has nothing at "{path}": {shown}') from None
+def _whole_value(name: str, template: Template, case: Case) -> Any:
+    """These keep their structure. A key for the session is left out until there is one."""
+    if name == "session":
+        return template.render(case) or _NO_SESSION
+    if name == "input":
+        return case.input
+    return case.variables.get(name, [])

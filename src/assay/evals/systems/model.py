@@ -1,5 +1,6 @@
 """A model as a system: its prompt, and its loop of tool calls."""
 
+import asyncio
 from dataclasses import replace
 from functools import partial
 from typing import Annotated, Any
@@ -12,11 +13,12 @@ from assay.core.files.yaml_text import load_yaml, untyped
 from assay.core.messages import RawMessage, ToolCall
 from assay.evals.calls.caller import CallSession
 from assay.evals.calls.model import ModelClient, ModelConfig
+from assay.evals.cases.attachments import with_attachments
 from assay.evals.cases.case import Case
 from assay.evals.scorer import Setup
 from assay.evals.sources import Sources
 from assay.evals.systems.base import LiveSystem, Responder
-from assay.evals.systems.conversation import converse
+from assay.evals.systems.conversation import NextTurn, converse
 from assay.evals.systems.toolbox import Toolbox, Tools
 from assay.evals.templates import FILE_NAME, Template, text_or_file
 from assay.evals.usercode.functions import CodeChanged, FunctionError
@@ -76,9 +78,10 @@ class ModelSystem(ModelConfig, LiveSystem):
         self._prompt = Prompt(self.prompt, setup.sources)
         for case in setup.cases if self.prompt else ():
             self._prompt.messages(case)
-        if self.tools and "tools" in self.params:
+        has_tools = self.tools or any(case.tools for case in setup.cases)
+        if has_tools and "tools" in self.params:
             raise ValueError("it has tools both in `tools` and in `params`. Move them all to `tools`.")
-        self._toolbox = Toolbox(self.tools, setup) if self.tools else None
+        self._toolbox = Toolbox(self.tools, setup) if has_tools else None
 
     @property
     def has_templates(self) -> bool:
@@ -94,22 +97,27 @@ class ModelSystem(ModelConfig, LiveSystem):
         client = ModelClient(name, self, session)
         return Responder(client.caller, partial(self._answer, client))
 
-    async def _answer(self, client: ModelClient, case: Case) -> Answer:
-        if self.tools or case.turns:
-            loop = ToolLoop(self, client, self._toolbox, case)
-            return replace(await converse(loop.as_asked, loop.take_turn), state=loop.state)
-        return await client.ask(self.messages(case))
+    async def _answer(self, client: ModelClient, case: Case, user: NextTurn | None) -> Answer:
+        toolbox = self._toolbox.for_case(case) if self._toolbox and (self.tools or case.tools) else None
+        messages = self.messages(case)
+        sent = await asyncio.to_thread(with_attachments, messages, case.attachments) if case.attachments else messages
+        if toolbox or case.is_conversation:
+            loop = ToolLoop(self, client, toolbox, case, sent)
+            return replace(await converse(loop.as_asked, loop.take_turn, user), state=loop.state)
+        return await client.ask(sent)
 
 
 class ToolLoop:
     """One trial of a model. In each turn it is asked until it stops calling tools."""
 
-    def __init__(self, system: ModelSystem, client: ModelClient, toolbox: Toolbox | None, case: Case) -> None:
+    def __init__(
+        self, system: ModelSystem, client: ModelClient, toolbox: Toolbox | None, case: Case, sent: list[RawMessage]
+    ) -> None:
         self._system, self._client, self._toolbox = system, client, toolbox
         self.state = toolbox.first_state(case) if toolbox else None
         # The transcript starts with the question as the prompt words it, without the prompt's own examples.
-        self._sent = list(system.messages(case))
-        question = next((m for m in reversed(self._sent) if m["role"] == "user"), case.messages[-1])
+        self._sent = list(sent)
+        question = next((m for m in reversed(system.messages(case)) if m["role"] == "user"), case.messages[-1])
         self.as_asked = case.model_copy(update={"input": [*case.messages[:-1], question]})
         self._has_begun = False
         self._call_ids: set[str] = set()

@@ -1,5 +1,6 @@
 """Answers that were given earlier and saved in a file."""
 
+from collections import Counter
 from collections.abc import Iterator
 from functools import cache
 from pathlib import PurePath
@@ -13,13 +14,15 @@ from assay.core.files.cells import as_text
 from assay.core.files.numbers import notation_of
 from assay.core.files.paths import roots_of, with_paths
 from assay.core.files.row import Row, column_key
-from assay.core.files.rows import read_rows
+from assay.core.files.rows import scan_rows
 from assay.core.hashing import digest
 from assay.core.models import Texts, problem_at
+from assay.evals.calls.prices import priced
 from assay.evals.cases.case import Case, plain
 from assay.evals.cases.sets import ALIASES, id_from_input
 from assay.evals.scorer import Setup
 from assay.evals.systems.base import System
+from assay.evals.systems.otlp import requests_in
 from assay.evals.systems.reported import NO_OUTPUT, REPORTED_FIELDS, read_reported
 
 MOST_TRIALS = 1000
@@ -96,14 +99,21 @@ class RecordedSystem(System):
         notation = notation_of(setup.locale) if setup.locale else None
         finder = _CaseFinder(setup)
         paths, unseen = [*self.fields.values(), *self.where], {*filter(None, self.fields.values()), *self.where}
-        for row in read_rows(setup.sources.locate(self.recorded), _COLUMNS | roots_of(paths)):
+        location, traced = setup.sources.locate(self.recorded), Counter[str]()
+        for row in requests_in(scan_rows(location, _COLUMNS | roots_of(paths)), location):
+            if row.fault:
+                raise InputError(f"{row.place}: {row.fault}.")
             cells = {_key(name): value for name, value in with_paths(row, paths).cells.items()}
             unseen = {path for path in unseen if _key(path) not in cells}
             if self.where and not all(_is_among(cells.get(_key(path)), wanted) for path, wanted in self.where.items()):
                 continue
             try:
                 cells = self._named(cells, set(map(_key, row.blank)))
-                yield finder.case_id(cells), _trial(cells), read_reported(cells, notation), row
+                case_id = finder.case_id(cells)
+                # Traces have no trial, so those of one case count in the order of their times.
+                trial = traced[case_id] if row.spot.startswith("trace") else _trial(cells)
+                traced[case_id] += 1
+                yield case_id, trial, priced(read_reported(cells, notation), self.price), row
             except ValueError as error:
                 raise InputError(f"{row.place}: {str(error).rstrip('.?')}.") from None
         if unseen:

@@ -14,6 +14,8 @@ from assay.core.hashing import digest
 from assay.core.masking import excerpt
 from assay.core.messages import RawMessage, ToolCall, assistant_texts, split_thinking, tool_calls_in
 from assay.core.transcript import read_tool_call, require_known
+from assay.evals.calls.prices import Usage, listed_cost
+from assay.evals.systems.frameworks import as_row
 
 NO_OUTPUT = "the system gave no output"
 _NUMBERS = {"cost": float, "latency": float, "input_tokens": int, "cached_tokens": int, "output_tokens": int}
@@ -99,6 +101,11 @@ def read_reported(row: Mapping[str, Any], notation: Notation | None = None) -> A
                 setattr(answer, name, read(value))
             except (TypeError, LookupError, AttributeError, ValueError):
                 raise ValueError(f"{name} must be {shape}, not {excerpt(as_text(value))}") from None
+    if row.get("cost") is None:
+        answer.cost = listed_cost(
+            Usage(answer.served_model, answer.input_tokens, answer.output_tokens, answer.cached_tokens)
+        )
+    answer.trace_id = as_text(row.get("trace_id")).strip()[:64] or None
     output = row.get("output")
     if answer.messages is not None:
         require_known(transcript := answer.transcript)
@@ -130,7 +137,12 @@ def _ending(name: str, word: Any) -> Ending:
 
 def _said(row: Mapping[str, Any]) -> Answer:
     """As much as can be read of a row that is no whole answer."""
-    for names in (("output", "messages", "tool_calls", "cost"), ("output", "messages"), ("output",)):
+    for names in (
+        ("output", "messages", "tool_calls", "trace_id", *_NUMBERS),
+        ("output", "messages", "tool_calls"),
+        ("output", "messages"),
+        ("output",),
+    ):
         with suppress(ValueError):
             return read_reported({name: row.get(name) for name in names})
     return Answer()
@@ -147,8 +159,8 @@ def _amount(name: str, value: Any, notation: Notation | None) -> float:
 
 
 def read_returned(returned: Any) -> Answer:
-    """Read JSON from a function or service: text, or a mapping like a recorded row."""
-    row = returned if isinstance(returned, dict) else {"output": returned}
+    """Read JSON from a function, command or service: text, a mapping like a recorded row, or a framework's result."""
+    row = as_row(returned)
     try:
         return read_reported(row, "point")
     except (ValueError, TypeError) as error:

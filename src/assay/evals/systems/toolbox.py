@@ -1,6 +1,6 @@
 """The tools that a model system may call, and what they give back."""
 
-from copy import deepcopy
+from copy import copy, deepcopy
 from typing import Annotated, Any
 
 from pydantic import (
@@ -61,18 +61,38 @@ class Toolbox:
                 raise ValueError(f'the tool "{tool.name}" has both `result` and `python`. Remove one of them.')
         self._references = {tool.name: tool.python for tool in listed if tool.python}
         self._functions = Functions("tool", list(self._references.values()), setup.sources)
-        self._silent = [tool.name for tool in listed if tool.result is None and not tool.python]
-        self.definitions = [
-            {"type": "function", "function": tool.model_dump(exclude={"result", "python"}, exclude_none=True)}
-            for tool in listed
-        ]
         for case in setup.cases:
             self.first_state(case)
-            if case.turns and self._silent:
+            if (silent := self.for_case(case)._silent) and case.is_conversation:
                 raise ValueError(
-                    f'case "{case.id}" has turns, which can\'t go on after a call to "{self._silent[0]}". '
+                    f'case "{case.id}" has turns, which can\'t go on after a call to "{silent[0]}". '
                     "Give that tool a `result` or a `python` function."
                 )
+
+    def for_case(self, case: Case) -> "Toolbox":
+        """With the case's own tools, which take the place of those of the same name."""
+        if not case.tools:
+            return self
+        own = {tool.name: tool for tool in _validated(case.tools, f'case "{case.id}"')}
+        if any(tool.python for tool in own.values()):
+            raise ValueError(
+                f'case "{case.id}": a case\'s tool runs no code. Give it a `result`, or move it to the system.'
+            )
+        toolbox = copy(self)
+        toolbox._tools = self._tools | own
+        toolbox._references = {name: each for name, each in self._references.items() if name not in own}
+        return toolbox
+
+    @property
+    def definitions(self) -> list[dict[str, Any]]:
+        return [
+            {"type": "function", "function": tool.model_dump(exclude={"result", "python"}, exclude_none=True)}
+            for tool in self._tools.values()
+        ]
+
+    @property
+    def _silent(self) -> list[str]:
+        return [name for name, tool in self._tools.items() if tool.result is None and not tool.python]
 
     def first_state(self, case: Case) -> dict[str, Any] | None:
         """Each trial starts from its own copy of the case's `initial_state`. Without functions there is no state."""
@@ -114,6 +134,10 @@ def _read_file(name: str, setup: Setup) -> list[Tool]:
     tools = load_yaml(setup.sources.text(name), name).data
     if not isinstance(tools, list) or not tools:
         raise ValueError(f"{name} holds no list of tools. Write each as {{name, description, parameters}}.")
+    return _validated(tools, name)
+
+
+def _validated(tools: list[Any], name: str) -> list[Tool]:
     try:
         return [Tool.model_validate(tool) for tool in tools]
     except ValidationError as error:

@@ -3,6 +3,7 @@
 import asyncio
 import inspect
 import os
+import shutil
 import sys
 import threading
 import weakref
@@ -89,9 +90,15 @@ class Functions:
     Raises ValueError for one that can't be imported, or that takes other parameters than its `kind` gets.
     """
 
-    def __init__(self, kind: str, references: Sequence[str | Function], sources: Sources) -> None:
+    def __init__(
+        self, kind: str, references: Sequence[str | Function], sources: Sources, interpreter: str | None = None
+    ) -> None:
+        if interpreter and not all(isinstance(reference, str) for reference in references):
+            raise ValueError('a function that is an object runs in this process. Name it as "app.py:answer".')
         texts = list(dict.fromkeys(reference for reference in references if isinstance(reference, str)))
-        self._worker = _InWorker(kind, texts, sources) if texts else None
+        self._worker = (
+            _InWorker(kind, texts, sources, interpreter and _python_at(interpreter, sources)) if texts else None
+        )
         self._here = _InProcess(kind, [each for each in references if callable(each)], sources)
         for close in (self._here.close, *([self._worker.close] if self._worker else [])):
             sources.resources.callback(weakref.finalize(self, close))
@@ -130,6 +137,15 @@ class Functions:
                         self._worker.stop().result()
                     break
         return results
+
+
+def _python_at(written: str, sources: Sources) -> str:
+    """An interpreter, or the folder of an environment. A link is not followed, since it is what picks the packages."""
+    path = os.path.abspath(sources.locate(written))
+    candidates = [path, os.path.join(path, "bin", "python"), os.path.join(path, "Scripts", "python")]
+    if not (found := next(filter(None, map(shutil.which, candidates + [written] * (os.sep not in written))), None)):
+        raise ValueError(f"there is no Python at {path}. Give `interpreter` its path from the eval's folder.")
+    return found
 
 
 class _InProcess:
@@ -183,7 +199,8 @@ def _run_and_close(loop: asyncio.AbstractEventLoop) -> None:
 class _InWorker:
     """One process at a time, since an app may hold a port or a lock. A call is ended by ending the process."""
 
-    def __init__(self, kind: str, references: list[str], sources: Sources) -> None:
+    def __init__(self, kind: str, references: list[str], sources: Sources, interpreter: str | None) -> None:
+        self._interpreter = interpreter
         self._kind, self._references, self._sources = kind, references, sources
         self._files = FileWatch(sources)
         self._turns: dict[asyncio.AbstractEventLoop, _Turns] = {}
@@ -194,11 +211,12 @@ class _InWorker:
     def _start(self) -> None:
         names = [reference.rpartition(":")[::2] for reference in self._references]
         files = [os.path.abspath(self._sources.locate(home)) if home.endswith(".py") else home for home, _ in names]
-        self._is_usable, self._process = False, WorkerProcess(self._hear)
+        self._is_usable, self._process = False, WorkerProcess(self._hear, self._interpreter)
         loading = self._process.request(
             kind=self._kind,
             functions=[[file, name] for file, (_, name) in zip(files, names, strict=True)],
-            path=[str(self._sources.folder), *sys.path],
+            path=[str(self._sources.folder), *([] if self._interpreter else sys.path)],
+            has_own_path=bool(self._interpreter),
             libraries=[f"{Path(__file__).parents[2]}{os.sep}"],
         )
         try:

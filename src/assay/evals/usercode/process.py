@@ -37,13 +37,33 @@ def decode(line: bytes) -> Reply:
     return reply
 
 
+def kill_family(pid: int, *, is_alive: bool = True) -> None:
+    """End a process that leads a session and all that it started, also the children that have left its group."""
+    family: list[psutil.Process] = []
+    with suppress(psutil.Error):
+        if is_alive:
+            process = psutil.Process(pid)
+            family = [process, *process.children(recursive=True)]
+    for member in family:
+        with suppress(psutil.Error):
+            member.kill()
+    if sys.platform != "win32":
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(pid, signal.SIGKILL)
+
+
 class WorkerProcess:
     """Each request gets one reply. If the process ends first, that is `{"ended": how}`."""
 
-    def __init__(self, hear: Callable[[Reply], None]) -> None:
+    def __init__(self, hear: Callable[[Reply], None], interpreter: str | None) -> None:
         pipes: dict[str, Any] = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+        if interpreter:
+            # As if its environment were activated, for the programs that the app starts.
+            pipes["env"] = os.environ | {"PATH": os.pathsep.join([os.path.dirname(interpreter), *os.get_exec_path()])}
         # In a session of its own, so that Ctrl-C is ours to handle and a kill reaches its children.
-        self._process = subprocess.Popen([sys.executable, "-u", worker.__file__], start_new_session=True, **pipes)
+        self._process = subprocess.Popen(
+            [interpreter or sys.executable, "-u", worker.__file__], start_new_session=True, **pipes
+        )
         self._hear = hear
         self._numbers = count()
         self._waiting: dict[int, Callable[[Reply], None]] = {}
@@ -94,18 +114,8 @@ class WorkerProcess:
         return line
 
     def kill(self) -> None:
-        """End it and all that it started, also the children that have left its process group."""
-        family: list[psutil.Process] = []
-        with suppress(psutil.Error):
-            if self._process.returncode is None:
-                process = psutil.Process(self._process.pid)
-                family = [process, *process.children(recursive=True)]
-        for member in family:
-            with suppress(psutil.Error):
-                member.kill()
-        if sys.platform != "win32" and not self.ended:
-            with suppress(ProcessLookupError, PermissionError):
-                os.killpg(self._process.pid, signal.SIGKILL)
+        if not self.ended:
+            kill_family(self._process.pid, is_alive=self._process.returncode is None)
 
     def close(self) -> None:
         """Let it exit, and pass on the last of what it printed."""
@@ -128,7 +138,13 @@ class WorkerProcess:
             for line in pipe:
                 if not line.endswith(b"\n"):
                     break
-                if "id" not in (message := decode(line)):
+                try:
+                    message = decode(line)
+                except ValueError:
+                    # An interpreter's start-up may print before the worker has taken the pipe over.
+                    _show(line.rstrip())
+                    continue
+                if "id" not in message:
                     self._hear(message)
                 elif on_reply := self._waiting.pop(message["id"], None):
                     on_reply(message)

@@ -9,6 +9,7 @@ from pathlib import Path, PurePosixPath
 from dotenv import dotenv_values
 
 from assay.core import masking
+from assay.evals.cases.attachments import COPIES
 from assay.evals.sources import ABSENT, WRITTEN, Sources, hashed
 
 # Of a larger file, such as a model's weights, only the size and the two ends are read.
@@ -87,6 +88,8 @@ class FileWatch:
                 self._imported[path] = name
             elif content and path not in self._imported and not message.get("module"):
                 self._sources.note_opened(name, content)
+        elif any(part.startswith(COPIES) for part in path.parts):
+            return
         elif not self._roots.isdisjoint(path.parents) and not {".git", "__pycache__"} & set(path.parts):
             if "wrote" in message:
                 self._sources.note_opened(name, WRITTEN)

@@ -1,9 +1,9 @@
-"""The process in which a user's functions run. It needs only the standard library, and imports nothing of assay.
+"""The process in which a user's functions run. It needs only the standard library of Python 3.9 or newer.
 
 It reads requests from stdin and writes messages to stdout, one JSON object a line. Whatever the user's code prints
 goes to stderr.
 
-    first  {"id", "kind", "functions": [[home, name]], "path", "libraries"}    import the functions
+    first  {"id", "kind", "functions": [[home, name]], "path", "has_own_path", "libraries"}    import the functions
     then   {"id", "function": index, "arguments"}                              call one
            {"id"}                                                              reply once the event loop is free
 
@@ -34,6 +34,11 @@ from collections.abc import Callable, Mapping
 from queue import Empty, SimpleQueue
 from types import SimpleNamespace
 from typing import Any
+
+if __package__:
+    from assay.evals.usercode import worker_spans
+else:
+    import worker_spans  # type: ignore[no-redef, import-not-found]
 
 Function = Callable[..., Any]
 Reply = dict[str, Any]
@@ -105,6 +110,8 @@ def encode(message: Reply) -> bytes:
 def _plain(value: Any) -> Any:
     if isinstance(value, BaseException):
         raise TypeError(f"it is the exception {value!r}. Raise it instead")
+    if result := _agent_result(value):
+        return result
     if hasattr(value, "model_dump"):
         return value.model_dump(mode="json")
     if dataclasses.is_dataclass(value):
@@ -119,6 +126,21 @@ def _plain(value: Any) -> Any:
     if str(value) == repr(value):
         raise TypeError(f"a {type(value).__name__} is neither text nor JSON")
     return str(value)
+
+
+def _agent_result(value: Any) -> Reply | None:
+    """The result of a run in pydantic-ai or the OpenAI Agents SDK."""
+    if hasattr(value, "new_messages_json") and hasattr(value, "output"):
+        return {"output": value.output, "messages": json.loads(value.new_messages_json())}
+    if not (hasattr(value, "to_input_list") and hasattr(value, "raw_responses")):
+        return None
+    if value.final_output is None:
+        raise TypeError("the run has no final output. Let it finish first")
+    # Its responses don't name their model, so a run with one agent is priced by the one that was asked for.
+    models = [getattr(item.agent.model, "model", item.agent.model) for item in value.new_items]
+    model = models[0] if models and isinstance(models[0], str) and set(map(str, models)) == {models[0]} else None
+    calls = [{"usage": response.usage, "asked_model": model} for response in value.raw_responses]
+    return {"output": value.final_output, "messages": value.to_input_list(), "model_calls": calls}
 
 
 _encoder = json.JSONEncoder(default=_plain)
@@ -161,6 +183,7 @@ class Runner:
 
     def start(self, number: int, function: Function, arguments: list[Any], reply: Callable[[bytes], None]) -> None:
         first, second = _as_parameters(self._kind, *arguments)
+        capture = worker_spans.begin() if self._kind == "system" else None
         started = time.perf_counter()
 
         def succeed(value: Any) -> None:
@@ -169,12 +192,14 @@ class Runner:
                 message["state"] = second
             elif self._kind == "check":
                 message["type"] = type(value).__name__
-            reply(encode(message))
+            reply(encode(message | capture.end() if capture else message))
 
         # Also SystemExit and CancelledError: they end this call, not the run.
         def fail(error: BaseException) -> None:
             state = second if self._kind == "tool" else None
-            reply(encode({"id": number, "error": _failure(error), "state": state}))
+            reply(
+                encode({"id": number, "error": _failure(error), "state": state, **(capture.end() if capture else {})})
+            )
 
         async def finish(awaitable: Any) -> None:
             try:
@@ -197,11 +222,13 @@ class Runner:
             self._loop.call_soon_threadsafe(self._begin, number, finish(value))
             return None
 
+        # A task takes over the context in which it is made, also through `call_soon_threadsafe`.
+        job: Callable[[], None] = (lambda: capture.context.run(call)) if capture else call
         if self._in_order:
-            return self._jobs.put(call)
+            return self._jobs.put(job)
         if inspect.iscoroutinefunction(function):
-            return call()
-        self._jobs.put(call)
+            return job()
+        self._jobs.put(job)
         # The standard pool would wait for a hung function when Python exits.
         if not self._idle.acquire(blocking=False):
             threading.Thread(target=self._serve, daemon=True).start()
@@ -269,7 +296,11 @@ def _import(home: str) -> Any:
     folder, name = os.path.split(home[:-3])
     sys.path.insert(0, folder)
     # Under its own name where that is free, so that its helpers can import it and it can be pickled.
-    name = name if name not in sys.modules and name not in sys.stdlib_module_names else f"_user_{len(sys.modules)}"
+    name = (
+        name
+        if name not in sys.modules and name not in getattr(sys, "stdlib_module_names", ())
+        else f"_user_{len(sys.modules)}"
+    )
     spec = importlib.util.spec_from_file_location(name, home)
     assert spec and spec.loader
     module = sys.modules[name] = importlib.util.module_from_spec(spec)
@@ -317,7 +348,10 @@ def main() -> None:
                 replies.flush()
 
     first = json.loads(requests.readline())
-    sys.path[:], sys.argv[1:] = first["path"], []
+    own_path = [folder for folder in sys.path if first["has_own_path"] and folder != os.path.dirname(__file__)]
+    sys.path[:], sys.argv[1:] = first["path"] + own_path, []
+    # At its default of 128, the SDK drops the start of a long conversation.
+    os.environ.setdefault("OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT", "100000")
     _libraries.extend(first["libraries"])
     loop = asyncio.new_event_loop()
     asyncio.set_event_loop(loop)

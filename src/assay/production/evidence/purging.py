@@ -11,6 +11,8 @@ import polars as pl
 from assay.calibration.calibrator import JOURNALS
 from assay.core.errors import AssayError, InputError, listed
 from assay.core.formatting import counted
+from assay.evals.cases.attachments import FOLDER
+from assay.production.evidence import attached
 from assay.production.evidence.verification import receipt_key, require_store, subject_of
 from assay.production.logs.batches import finish_sealed, ingest_lease
 from assay.results.record.stored import clear_work, plan_key, unfinished, work_folder
@@ -99,8 +101,12 @@ def purge(store: Store, targets: Sequence[Target], reason: str | None) -> int:
                 clear_work(store, target.subject)
             for key in own:
                 store.objects.remove(key, receipt_key(key))
-        _require_gone(store, targets, [key for target in targets for key in files.get(target.subject, [])])
-    return sum(len(files.get(target.subject, [])) for target in targets)
+        stored = store.objects.list(FOLDER)
+        unneeded = sorted(stored.keys() - attached.needed(store)) if stored else []
+        store.objects.remove(*unneeded)
+        deleted = [key for target in targets for key in files.get(target.subject, [])] + unneeded
+        _require_gone(store, targets, deleted)
+    return len(deleted)
 
 
 def _require_gone(store: Store, targets: Sequence[Target], keys: list[str]) -> None:
@@ -149,6 +155,8 @@ def other_copies(store: Store, targets: Sequence[Target]) -> Iterator[str]:
         yield "The monitor keeps which cases passed, and its alerts, but no text of an answer."
     if runs:
         yield "The cases stay in their set versions."
+    if runs and store.objects.list(FOLDER):
+        yield "An attachment stays only while another run, or a label, needs it."
     for name in sorted({target.eval for target in targets if target.kind == "batch"}):
         if promoted := store.read(PROMOTIONS, name, ["case_id"])["case_id"].to_list():
             yield f"Cases promoted from feedback on {name} keep their text: {listed(promoted)}."

@@ -11,10 +11,12 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from assay.core.errors import InputError
+from assay.evals.cases.attachments import FOLDER
+from assay.production.evidence.attached import of_sets
 from assay.production.evidence.contents import Contents, Problem, contract_problems
 from assay.production.logs.batches import SEALED, batch_name
 from assay.store.store import RECEIPTS, Store
-from assay.store.tables import ALL_TABLES, PURGES
+from assay.store.tables import ALL_TABLES, PURGES, RUNS
 
 # A receipt is written just after its file, and a look may fall between the two.
 SETTLE_SECONDS = 0.5
@@ -75,8 +77,20 @@ def verify_store(store: Store) -> Verification:
     problems += Contents(store, readable, purged | under_way).problems()
     for name, table in ALL_TABLES.items():
         problems += contract_problems(store, table, readable[name])
+    if not problems:
+        problems += _attachment_problems(store)
     checksums = {key: file.checksum for key, file in found.items()}
     return Verification(store.uri, list(dict.fromkeys(problems)), checksums, len(purged))
+
+
+def _attachment_problems(store: Store) -> Iterator[Problem]:
+    """An attachment's name is its checksum."""
+    stored = store.objects.list(FOLDER)
+    for key in sorted(of_sets(store, store.read(RUNS, columns=["set_version"])["set_version"]) - stored.keys()):
+        yield Problem("missing", key, "a run's case has this attachment, but the file is gone")
+    for key, size in stored.items():
+        if not key.endswith(f"/{sha256(store.objects.read(key, size) or b'').hexdigest()}"):
+            yield Problem("changed", key, "its content is not the one that its name is the checksum of")
 
 
 def _under_way(store: Store) -> set[str]:

@@ -15,6 +15,7 @@ from assay.core.files.row import column_key
 from assay.core.files.rows import format_of, read_rows, split_sheet
 from assay.core.files.text import read_bytes, write_whole
 from assay.core.hashing import digest
+from assay.evals.cases.attachments import AttachmentFinder
 from assay.evals.cases.case import Case
 from assay.evals.cases.sets import CaseSet, known_columns, match_columns, read_set
 from assay.production.feedback.append_text import append_csv, append_document, append_jsonl
@@ -22,7 +23,8 @@ from assay.store.objects import Objects
 
 
 class CaseFile:
-    def __init__(self, location: str, fields: Mapping[str, str | None]) -> None:
+    def __init__(self, location: str, fields: Mapping[str, str | None], eval_folder: Path = Path()) -> None:
+        self._finder = AttachmentFinder(eval_folder, location)
         self._location, self._sheet = split_sheet(location)
         self.name = PurePath(self._location).name
         self._fields, self._known = fields, frozenset(known_columns(fields))
@@ -40,7 +42,7 @@ class CaseFile:
             (path := Path(folder, self.name)).write_bytes(content)
             location = f"{path}#{self._sheet}" if self._sheet else str(path)
             headings = {heading: None for row in read_rows(location, self._known) for heading in row.cells}
-            return read_set(location, self._fields), list(headings)
+            return read_set(location, self._fields, lambda _: self._finder), list(headings)
 
     def with_case(self, case: Case) -> tuple[bytes, Case]:
         """The file's new content, and the case as it reads there."""

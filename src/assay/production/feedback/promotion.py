@@ -36,7 +36,7 @@ def promote(store: Store, file: EvalFile, name: str, choices: Choices) -> Case:
     if not config.case_files:
         raise file.problem(("cases",), "cases are promoted into a file of their own. Move these to one, and name it.")
     case_set = read_eval_set(file)
-    case_file = CaseFile(file.sources.locate(config.case_files[-1]), config.fields)
+    case_file = CaseFile(file.sources.locate(config.case_files[-1]), config.case_fields, file.sources.folder)
     candidate = _find(candidates(store, config.name, read_feedback(store, config.name), case_set), name)
     if unrecorded := _unrecorded(store, config.name, candidate, case_set):
         return _recorded(store, config.name, candidate, unrecorded)

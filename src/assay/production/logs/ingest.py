@@ -18,6 +18,7 @@ from assay.core.hashing import digest
 from assay.evals.admission import read_eval_set
 from assay.evals.calls.caller import Budget, CallSession
 from assay.evals.cases.case import Case
+from assay.evals.checks.own import OWN_CHECKS
 from assay.evals.fingerprints import bind_scorers
 from assay.evals.judge.config import CASE_CRITERIA
 from assay.evals.judge.jobs import forget_jobs
@@ -65,7 +66,9 @@ class Ingest:
         # People label the answers of runs, so without a model to judge them, criteria don't apply to logs.
         scorers = config.scorers if self.judge else config.checks
         share = request.sample if request.sample is not None else SHARE_WITH_JUDGE if self.judge else 1
-        scorers = {name: scorer for name, scorer in scorers.items() if name != CASE_CRITERIA}
+        scorers = {
+            name: scorer for name, scorer in scorers.items() if name not in (CASE_CRITERIA, *OWN_CHECKS.values())
+        }
         self.sampler = Sampler(scorers, self._fingerprints, share, request.seed)
         self.budget = Budget(request.budget, whole=request.budget or 0)
         folder = f"{ingest_folder(config.name)}/judging/{digest([self._fingerprints[name] for name in scorers])}"

@@ -2,11 +2,12 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import time
-from itertools import chain
+from functools import partial
+from itertools import chain, takewhile
 from typing import Any
 
 from assay.core.errors import AssayError, InputError, listed
@@ -15,6 +16,8 @@ from assay.core.files.row import Row
 from assay.core.files.rows import scan_rows
 from assay.core.hashing import digest
 from assay.evals.config import Eval
+from assay.evals.systems.otlp import holds_traces, requests_in, spans_in
+from assay.evals.systems.traces import Span
 from assay.production.logs.batches import Batch, Logged, commit, finish_sealed, ingest_folder, ingest_lease
 from assay.production.logs.ledger import HEAD_ROWS, Ledger, Log, mark
 from assay.production.logs.log_files import LogFile, find_logs
@@ -49,6 +52,7 @@ class LogReader:
         self.unknown_feedback: Counter[str] = Counter()
         self._reader = RequestReader(fields, config.fields.get("input"), config.locale, only_feedback)
         self._logs = find_logs(logs, store.uri)
+        self._traces: dict[str, set[str]] = {}
         self._only_feedback = only_feedback
         self._settings = [fields, config.fields.get("input"), config.locale, only_feedback]
         self._stamps = f"{ingest_folder(config.name)}/read"
@@ -97,8 +101,29 @@ class LogReader:
             summary.notices = [f"Not counted as feedback, since it is none of {listed(FEEDBACK_KINDS)}: {values}."]
         return summary
 
+    def _rows_of(self, file: LogFile) -> Iterator[Row]:
+        return scan_rows(file.location, self._reader.known, is_log=True)
+
+    def _spans_beside(self, file: LogFile, trace_ids: Collection[str]) -> Iterator[Span]:
+        """A trace can be spread over files. Each is searched only where it shares a trace with this one."""
+        for other in self._logs:
+            if other is not file and not self._trace_ids(other).isdisjoint(trace_ids):
+                yield from (
+                    span for row in self._rows_of(other) for span in spans_in(row) if span.trace_id in trace_ids
+                )
+
+    def _trace_ids(self, file: LogFile) -> set[str]:
+        if file.location not in self._traces:
+            self._traces[file.location] = found = set[str]()
+            # A file that can't be read is reported at its own turn.
+            with suppress(AssayError):
+                rows = takewhile(lambda row: row.fault or holds_traces(row), self._rows_of(file))
+                found.update(span.trace_id for row in rows for span in spans_in(row))
+        return self._traces[file.location]
+
     def _batches_of(self, file: LogFile) -> Iterator[Batch]:
-        batched = _batched(map(_with_blanks, scan_rows(file.location, self._reader.known, is_log=True)))
+        rows = requests_in(self._rows_of(file), file.location, partial(self._spans_beside, file))
+        batched = _batched(map(_with_blanks, rows))
         top = next(batched)
         filled = [row.cells for row in top if row.cells]
         wanted = ("id", "input") if self._only_feedback else ("input", "messages")

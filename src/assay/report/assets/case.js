@@ -14,12 +14,18 @@ function caseView(id) {
     data.cautions.map((text) => el("p.caution", text)),
     !detail && el("p.caution", "This file does not have the text of this case. To see it: ", showCommand(id)),
     isCut && el("p.caution", "Long texts and lists are cut short here. To see them whole: ", showCommand(id)),
-    detail && card(null, detail.hidden ? note(HIDDEN) : pairs(detail.fields)),
+    detail && card(null, detail.hidden ? note(HIDDEN) : [pairs(detail.fields), detail.attachments?.map(attachmentView)]),
     index != null && el("div.columns", data.systems.map((system, column) => el("div",
       el("h2.spread", system.name, el("span.outcome", outcomeCell(index, cases.systems[column]))),
       el(isFanOut ? "div" : "div.columns",
         alike(detail?.answers.filter((answer) => answer.system === column) ?? []).map(answerCard))))),
   ];
+}
+
+function attachmentView({ name, url, key }) {
+  if (!url) return note(`${name} is not in this file. The store has it as ${key}.`);
+  return el("figure.attachment", url.startsWith("data:image/") && el("img", { src: url, alt: name }),
+    el("figcaption", el("a", { href: url, download: name }, name)));
 }
 
 // Trials that gave the same answer with the same scores are shown once, and failing ones first.

@@ -61,7 +61,7 @@ def side_of(record: RunRecord, system: str, figures: Figures, served_models: lis
         git_commit=plan.git_commit,
         duration=duration,
         latencies={
-            name: {metric: metrics[metric].value for metric in LATENCIES}
+            name: {metric: metrics[metric].value for metric in LATENCIES if metric in metrics}
             for name, metrics in figures.items()
             if metrics
         },

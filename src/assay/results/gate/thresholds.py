@@ -130,7 +130,9 @@ def _latency_extremes(
 ) -> tuple[Interval, Interval]:
     answers = results.side.tallies.answers
     assert answers is not None
-    latencies, q = answers.join(cases, on="case_id")["latency"], metric.quantile
+    if metric.column not in answers:
+        return Interval(-inf, -inf), Interval(inf, inf)
+    latencies, q = answers.join(cases, on="case_id")[metric.column], metric.quantile
     counted = max(0, latencies.null_count() - excused(len(latencies), results.run.eval.allow_errors))
     known = np.sort(latencies.drop_nulls().to_numpy())
     if not len(known):

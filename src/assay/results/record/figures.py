@@ -43,10 +43,13 @@ def figures_of(tallies: Tallies, slices: pl.DataFrame, scorers: Iterable[str]) -
             figure = _figure(means / n if n else None, interval, n, missing)
         figures[slice_name][metric] = figure
     assert tallies.answers is not None
+    times = ["latency"]
+    times += ["first_token"] if "first_token" in tallies.answers and tallies.answers["first_token"].count() else []
     for (slice_name,), answers in (
-        tallies.answers.select("case_id", "latency").join(slices, on="case_id").group_by("slice")
+        tallies.answers.select("case_id", *times).join(slices, on="case_id").group_by("slice")
     ):
-        figures[str(slice_name)] |= _latencies(answers)
+        for column in times:
+            figures[str(slice_name)] |= _latencies(answers, column)
     order = {name: rank for rank, name in enumerate([*BUILT_IN, *scorers, *repeat_metrics(tallies.trials)])}
     return {
         name: dict(sorted(metrics.items(), key=lambda item: (order[item[0].partition(".")[0]], item[0])))
@@ -64,10 +67,10 @@ def interval_of(
     return mean_interval(cases, means, squares, confidence, metric.range)
 
 
-def _latencies(answers: pl.DataFrame) -> dict[str, Figure]:
-    timed = answers.drop_nulls("latency")
+def _latencies(answers: pl.DataFrame, column: str) -> dict[str, Figure]:
+    timed = answers.drop_nulls(column)
     values, cases, missing = (
-        np.sort(timed["latency"].to_numpy()),
+        np.sort(timed[column].to_numpy()),
         timed["case_id"].n_unique(),
         answers.height - timed.height,
     )
@@ -75,7 +78,7 @@ def _latencies(answers: pl.DataFrame) -> dict[str, Figure]:
         metric: _figure(quantile(values, q), quantile_interval(values, q), cases, missing)
         if cases
         else _figure(None, None, 0, missing)
-        for metric, q in ((name, latency.quantile) for name, latency in LATENCIES.items())
+        for metric, q in ((name, latency.quantile) for name, latency in LATENCIES.items() if latency.column == column)
     }
 
 

@@ -78,9 +78,10 @@ class Reader:
             raise InputError(f'Run {run.plan.run_id} has no case "{name}". {suggest(name, matching or ids)}')
         is_this = pl.col("case_id") == matching[0]
         record = self.store.read_files(CASES, self.store.files(CASES, run.plan.set.version), ["record"], is_this).item()
-        case = case_from_record(record)
+        case = case_from_record(record, self.store)
         is_hidden = not self.shows(run.plan.eval, case)
-        answers, scores = (_decoded(table, run.read(table, where=is_this), is_hidden) for table in (ANSWERS, SCORES))
+        answers = _decoded(ANSWERS, run.with_details(run.read(ANSWERS, where=is_this), where=is_this), is_hidden)
+        scores = _decoded(SCORES, run.read(SCORES, where=is_this), is_hidden)
         for answer in answers:
             answer["scores"] = [s for s in scores if (s["system"], s["trial"]) == (answer["system"], answer["trial"])]
         shown = {"id": case.id, "split": case.split} if is_hidden else orjson.loads(record)

@@ -18,6 +18,7 @@ from assay.evals.judge.judge import Judgement
 from assay.evals.scorer import Scorer, outcome_of
 from assay.results.record.plan import Plan
 from assay.store.schema import Rows
+from assay.store.tables import ANSWER_DETAILS, DETAILS
 
 _ANSWER_FIELDS = [answer_field.name for answer_field in fields(Answer)]
 _JSON_FIELDS = ("context", "tool_calls", "messages", "state", "confidence")
@@ -100,6 +101,19 @@ def table_rows(plan: Plan, system: str, trials: Sequence[Trial], scorers: Mappin
     return answer_rows, score_rows
 
 
+def detail_rows(answer_rows: Rows) -> list[dict[str, Any]]:
+    """The rows of `answer_details`, from the columns that `table_rows` gives for `answers`."""
+    assert isinstance(answer_rows, Mapping)
+    details = zip(*(answer_rows[name] for name in DETAILS), strict=True)
+    filled = (index for index, values in enumerate(details) if values.count(None) < len(values))
+    return [{name: answer_rows[name][index] for name in ANSWER_DETAILS.columns} for index in filled]
+
+
+def with_details(answers: pl.DataFrame, details: pl.DataFrame) -> pl.DataFrame:
+    key = [name for name in ("system", "case_id", "trial") if name in answers.columns]
+    return answers.join(details.select(*key, *DETAILS), on=key, how="left", maintain_order="left")
+
+
 def _violated(scores: Mapping[str, Score], boundaries: list[str]) -> bool | None:
     statuses = [scores[name].status for name in boundaries]
     return True if "fail" in statuses else None if "error" in statuses else False
@@ -119,8 +133,8 @@ def answer_from_row(row: Mapping[str, Any]) -> Answer:
 
 
 def _answer_fields(row: Mapping[str, Any]) -> dict[str, Any]:
-    values = {name: unmask(row[name]) if isinstance(row[name], str) else row[name] for name in _ANSWER_FIELDS}
-    return values | {name: orjson.loads(values[name]) for name in _JSON_FIELDS if values[name] is not None}
+    values = {name: unmask(value) if isinstance(value := row.get(name), str) else value for name in _ANSWER_FIELDS}
+    return values | {name: orjson.loads(text) for name in _JSON_FIELDS if (text := values[name]) is not None}
 
 
 # The scores that cost money. Checks are simply run again.

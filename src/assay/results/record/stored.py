@@ -12,11 +12,12 @@ from assay.evals.cases.sets import CaseSet
 from assay.evals.cases.versions import load_version
 from assay.results.record.figures import Figures, figures_of
 from assay.results.record.plan import Plan
+from assay.results.record.rows import with_details
 from assay.results.record.summary import Summary
 from assay.results.record.tallies import ANSWER_COLUMNS, SCORE_COLUMNS, Tallies, tally
 from assay.store.schema import Table, path_part
 from assay.store.store import Files, Store
-from assay.store.tables import ANSWERS, CASES, CONFIRMATION_ANSWERS, CONFIRMATION_SCORES, RUNS, SCORES
+from assay.store.tables import ANSWER_DETAILS, ANSWERS, CASES, CONFIRMATION_ANSWERS, CONFIRMATION_SCORES, RUNS, SCORES
 
 LATEST = "latest"
 
@@ -47,9 +48,17 @@ class RunRecord:
         """Name the columns and narrow the rows: a run can hold a million answers."""
         return self.store.read_files(table, self.files(table, system), columns, where)
 
+    def with_details(
+        self, answers: pl.DataFrame, system: str | None = None, where: pl.Expr | None = None
+    ) -> pl.DataFrame:
+        """Rows of `answers`, with the columns of `answer_details` beside them."""
+        return with_details(answers, self.read(ANSWER_DETAILS, None, system, where))
+
     def tallies(self, system: str) -> Tallies:
         if system not in self._tallies:
             answers, scores = self.read(ANSWERS, ANSWER_COLUMNS, system), self.read(SCORES, SCORE_COLUMNS, system)
+            if self.files(ANSWER_DETAILS, system):
+                answers = self.with_details(answers, system)
             self._tallies[system] = tally(answers, scores, self.plan.systems[system].trials, self.plan.metrics)
         return self._tallies[system]
 
@@ -59,6 +68,7 @@ class RunRecord:
     def further_tallies(self, system: str) -> Tallies:
         """Of the cases that were asked again."""
         answers = self.read(CONFIRMATION_ANSWERS, ANSWER_COLUMNS, system)
+        answers = self.with_details(answers, system) if self.files(ANSWER_DETAILS, system) else answers
         return tally(answers, self.read(CONFIRMATION_SCORES, SCORE_COLUMNS, system), 1)
 
     @cached_property

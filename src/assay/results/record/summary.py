@@ -139,6 +139,7 @@ class SystemSummary(Record):
     # USD paid in this run, so without reused answers. Null where unknown.
     cost: float | None
     judge_cost: float | None
+    user_cost: float | None = None
     baseline: dict[str, float | None] = {}
     comparison: Comparison | None = None
     worst: list[FailedCase]
@@ -173,7 +174,9 @@ class Summary(Record):
 
     @property
     def spent(self) -> float | None:
-        return known_sum([self.judge.cost, *(cost for s in self.systems.values() for cost in (s.cost, s.judge_cost))])
+        return known_sum(
+            [self.judge.cost, *(cost for s in self.systems.values() for cost in (s.cost, s.judge_cost, s.user_cost))]
+        )
 
     @property
     def overturned(self) -> str | None:

@@ -16,6 +16,7 @@ MOST_K = 10
 
 ANSWER_COLUMNS = (
     "case_id",
+    "trial",
     "status",
     "outcome",
     "violated",

@@ -2,6 +2,8 @@
 
 const HEADINGS = {
   input: "What was asked",
+  goal: "What the user wanted",
+  attachments: "What came with it",
   reference: "A known good answer",
   sources: "Sources that the system had",
   conversation: "The conversation",
@@ -32,6 +34,7 @@ function show(to) {
     $("place").textContent = `Answer ${place + 1} of ${answers.length}`;
     $("answer").textContent = text;
     $("given").replaceChildren(...Object.entries(given).map(block));
+    $("given").querySelector(".attachments .text")?.replaceChildren(...answer.attachments.map(attachmentLink));
     $("questions").replaceChildren(...answer.questions.map(questionRow));
     $("answer").scrollTop = $("given").scrollTop = 0;
     window.scrollTo(0, 0);
@@ -58,6 +61,14 @@ function block([tag, text]) {
   section.querySelector("h2").textContent = HEADINGS[tag] ?? tag.replaceAll("_", " ");
   section.querySelector(".text").textContent = text;
   return section;
+}
+
+function attachmentLink({ name, media_type: type, sha256 }) {
+  const href = `attachments/${sha256}`;
+  const link = Object.assign(document.createElement("a"), { href, target: "_blank", rel: "noopener" });
+  if (type.startsWith("image/")) link.append(Object.assign(new Image(), { src: href, alt: name }));
+  link.append(`Open ${name}`);
+  return link;
 }
 
 function questionRow(question, index) {

@@ -1,0 +1,1 @@
+"""Turning a promptfoo config into an eval."""
