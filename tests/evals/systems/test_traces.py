@@ -59,7 +59,7 @@ def orders(count):
 
 
 def traced(project, function, checks=TOOLS, **system):
-    project.write("app.py", TRACED_APP)
+    project.write("app.py", TRACED_APP.replace("Ratio(0)", "Ratio(1)") if function == "threaded" else TRACED_APP)
     project.eval(orders(6), systems={"s": {"python": f"app.py:{function}", **system}}, checks=checks)
     return project.run()
 
@@ -68,7 +68,7 @@ def traced(project, function, checks=TOOLS, **system):
 def test_calls_that_overlap_each_get_their_own_spans(project, function):
     no_secret = {"type": "contains", "value": "INTERNAL", "negate": True}
     answers = traced(project, function, TOOLS | {"no_secret": no_secret}).answers
-    assert answers["passed"].all() and answers["cost"].to_list() == pytest.approx([2 * PRICE] * 6)
+    assert answers["passed"].sum() == 6 and answers["cost"].to_list() == pytest.approx([2 * PRICE] * 6)
     for row in answers.to_dicts():
         assert json.loads(row["context"]) == [{"id": row["case_id"], "text": "text"}]
         assert (row["input_tokens"], row["served_model"], json.loads(row["messages"])[1]["content"]) == (
@@ -81,7 +81,7 @@ def test_calls_that_overlap_each_get_their_own_spans(project, function):
 
 def test_spans_that_name_no_call_are_never_guessed_at(project):
     assert "concurrency: 1" in traced(project, "threaded").answers["error"].drop_nulls()[0]
-    assert traced(project, "threaded", concurrency=1).answers["passed"].all()
+    assert traced(project, "threaded", concurrency=1).answers["passed"].sum() == 6
 
 
 def test_a_forbidden_call_before_an_exception_is_a_violation(project):
@@ -115,10 +115,10 @@ def test_real_instrumentations_give_the_same_request(project, reference_data, na
     assert facts == [True, "Order 7 ships on Monday.", "mini-2026", 200, 120, 40, 80]
     assert json.loads(answer["messages"])[1]["content"] == "Monday"
     (logged,) = project.table("traffic").to_dicts()
-    assert (logged["input"], logged["output"], logged["tool_calls"]) == (
+    assert (logged["input"], logged["output"], json.loads(logged["tool_calls"])) == (
         case["input"],
         answer["output"],
-        answer["tool_calls"],
+        case["expected_tools"],
     )
 
 

@@ -27,12 +27,20 @@ class Capture:
         # Those that began during this call and another, and name neither.
         self.strays: list[Any] = []
 
-    def enter(self) -> None:
+    def enter(self) -> tuple[Any, Any]:
         """A sampled parent gives the call one trace, of which a sampler that follows parents drops nothing."""
         api, context = sys.modules["opentelemetry.trace"], sys.modules["opentelemetry.context"]
         parent = api.SpanContext(self.trace_id, self.trace_id >> 64 | 1, True, api.TraceFlags(api.TraceFlags.SAMPLED))
-        context.attach(api.set_span_in_context(api.NonRecordingSpan(parent)))
-        _current.set(self)
+        return context.attach(api.set_span_in_context(api.NonRecordingSpan(parent))), _current.set(self)
+
+    def run(self, function: Any, /, *arguments: Any, **options: Any) -> Any:
+        """In a pool's thread, which goes on to work for other calls."""
+        attached, token = self.enter()
+        try:
+            return function(*arguments, **options)
+        finally:
+            _current.reset(token)
+            sys.modules["opentelemetry.context"].detach(attached)
 
     def end(self) -> dict[str, Any]:
         """What a reply gains."""
@@ -71,16 +79,9 @@ def _hook(sdk: Any) -> None:
         return start(span, *arguments, **options)
 
     def submitted(pool: Any, function: Any, /, *arguments: Any, **options: Any) -> Any:
-        capture = _current.get()
-
-        def run() -> Any:
-            token = _current.set(capture)
-            try:
-                return function(*arguments, **options)
-            finally:
-                _current.reset(token)
-
-        return submit(pool, run) if capture else submit(pool, function, *arguments, **options)
+        if capture := _current.get():
+            return submit(pool, capture.run, function, *arguments, **options)
+        return submit(pool, function, *arguments, **options)
 
     sdk.Span.start, ThreadPoolExecutor.submit = noticed, submitted  # type: ignore[method-assign]
 
