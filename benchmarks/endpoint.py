@@ -32,7 +32,8 @@ class State:
             criteria = schema["json_schema"]["schema"]["properties"]
             content = orjson.dumps({name: {"reason": "It does.", "verdict": True} for name in criteria}).decode()
         else:
-            content = request["messages"][-1]["content"].rpartition("Say: ")[2]
+            asked = request["messages"][-1]["content"]
+            content = (asked if isinstance(asked, str) else asked[0]["text"]).rpartition("Say: ")[2]
             content += " " + self.random.randbytes(self.settings["padding"] // 2).hex()
         choice = {"index": 0, "message": {"role": "assistant", "content": content}, "finish_reason": "stop"}
         usage = {"prompt_tokens": 100, "completion_tokens": 10, "total_tokens": 110}
@@ -76,7 +77,13 @@ class Connection(asyncio.Protocol):
     def answer(self, request):
         self.state.in_flight -= 1
         self.state.last = time.monotonic()
-        self.send(200, self.state.completion(request))
+        completion = self.state.completion(request)
+        if not request.get("stream"):
+            return self.send(200, completion)
+        signs = completion["choices"][0]["message"]["content"]
+        events = b"".join(b"data: %s\n\n" % orjson.dumps({"choices": [{"delta": {"content": sign}}]}) for sign in signs)
+        head = b"HTTP/1.1 200 -\r\nContent-Type: text/event-stream\r\nContent-Length: %d\r\n\r\n"
+        return self.transport.write(head % len(events) + events)
 
     def send(self, status, payload):
         body, retry = orjson.dumps(payload), b"Retry-After: 1\r\n" * (status == 429)

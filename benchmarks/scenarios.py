@@ -2,6 +2,8 @@
 
 import json
 import random
+import sys
+from itertools import product
 from statistics import median
 
 from benchmarks.bench import LETTER
@@ -157,4 +159,25 @@ def features(bench):
         yield "calibrate, 2,000 labels", bench.assay("calibrate", bench.eval("labelled", 2000, judge=judge))
 
 
-SCENARIOS = {f.__name__: f for f in (start, throughput, litellm, latency, million, stop_early, shapes, features)}
+def apps(bench):
+    (bench.folder / "app.py").write_text("def f(input, variables): return input.rpartition('Say: ')[2]")
+    body = {"model": "m", "stream": True, "messages": [{"role": "user", "content": "{{ input }}"}]}
+    systems = {
+        "another interpreter": {"python": "app.py:f", "interpreter": sys.executable},
+        "a streaming service": {"http": {"url": f"{bench.root}/v1", "body": body}, "concurrency": 64},
+        "a command": {"command": ["cat"]},
+    }
+    with bench.running_server():
+        for (name, system), count in product(systems.items(), (100, 5000)):
+            path = bench.eval(f"app-{count}", count, systems={"s": system}, criteria=0)
+            yield f"{count:,} cases, {name}", bench.assay("run", path)
+        own = lambda n: {"checks": [{"type": "contains", "value": f"answer {n}"}]}  # noqa: E731
+        yield "20,000 cases with a check of their own", bench.assay("run", bench.eval("own", 20_000, case=own))
+        for n in range(1000):
+            (bench.folder / f"{n}.png").write_bytes(b"\x89PNG\r\n\x1a\n" + random.randbytes(2**20))
+        path = bench.eval("images", 1000, case=lambda n: {"attachments": f"{n}.png"})
+        yield "1,000 judged cases with an image of 1 MB", bench.assay("run", path)
+        yield "their report", bench.assay("report", "latest")
+
+
+SCENARIOS = {f.__name__: f for f in (start, throughput, litellm, latency, million, stop_early, shapes, features, apps)}

@@ -16,6 +16,9 @@ from assay.evals.scorer import Scorer, Setup
 from assay.evals.systems.base import LiveSystem
 from assay.evals.systems.recorded import RecordedSystem
 
+# What assay can't see inside, by the key that marks it.
+OPAQUE, OPAQUE_FUNCTION = {"http": "a service", "command": "a command"}, "a function that is passed as an object"
+
 
 class SystemPlan(Record):
     fingerprint: str
@@ -31,7 +34,7 @@ class SystemPlan(Record):
 
 
 def is_opaque(config: dict[str, Any]) -> bool:
-    return "http" in config or "command" in config or str(config.get("python")).startswith("<in memory>")
+    return bool(OPAQUE.keys() & config) or str(config.get("python")).startswith("<in memory>")
 
 
 def system_part(name: str) -> str:

@@ -39,6 +39,7 @@ def test_a_command_gets_the_case_as_data_and_answers_in_text_or_as_a_row(project
         ("print('text 0', flush=True); os.abort()", "a signal"),
         ("while True: print('x' * 100_000)", "limit of 16 MB"),
         ("print(json.dumps({'error': 'no quota'}))", "no quota"),
+        ("print(json.dumps({'output': 'text 0', 'tool_calls': []})[:-4])", "not whole JSON"),
     ],
 )
 def test_a_command_that_fails_gives_no_answer(project, code, message):

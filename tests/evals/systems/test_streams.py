@@ -46,6 +46,11 @@ SPLIT = {
     "plain": (["data:  INTER\r\n\r\n: beat\r\n\r\nevent: ping\ndata: 1\n\ndata: NAL\n\n"], "text/event-stream", None),
     "lines": (['{"t": " INTER"}\n{"n": 1}\n', '{"t": "NAL"}'], "application/x-ndjson", "t"),
     "unmarked lines": (['{"t": " INTER"}\n{"t": "NAL"}\n'], "application/json", "t"),
+    "amid reasoning": (
+        events({"t": " INTER"}, {"type": "reasoning-delta", "t": "hm"}, {"t": "NAL"}),
+        "text/plain",
+        "t",
+    ),
     "then an error": (events({"t": " INTER"}, {"t": "NAL"}, {"error": "boom"}), "text/event-stream", "t"),
 }
 
@@ -70,6 +75,10 @@ def test_a_word_that_is_split_over_events_crosses_its_boundary(project, endpoint
         (events({"text": "INTERNAL"}, {"text": "!"}), 'no event has text at "t"'),
         (events({"t": {"x": "INTER"}}, {"t": {"x": "NAL"}}), "Lengthen that path"),
         ([], "no event"),
+        (events({"t": "All"}, {"type": "RUN_ERROR"}), "reports an error"),
+        (events({"t": "All"}, {"event": "error"}), "reports an error"),
+        (events({"t": "All"}, {"type": "abort"}, "[DONE]"), "reports an error"),
+        (events({"type": "message_start"}, {"t": "All"}), "broke off"),
     ],
 )
 def test_a_stream_that_is_not_whole_or_not_understood_is_no_pass(project, endpoint, pieces, message):
@@ -115,6 +124,13 @@ def test_the_first_token_the_trace_and_the_cost_are_stored_and_outlast_a_rescore
     endpoint.reply = lambda call: {"output": "whole"}
     project.change(systems={"s": {"http": {"url": endpoint.root}}}, gate={"first_token_p95": {"max": 60}})
     assert project.run().verdict == "incomplete"
+
+
+@pytest.mark.parametrize(("more", "status"), [({"finish_reason": "length"}, "truncated"), ({"error": "boom"}, "error")])
+def test_a_whole_reply_says_how_it_ended_without_a_path(project, endpoint, more, status):
+    endpoint.reply = lambda call: {"t": "All"} | more
+    service(project, endpoint, {"output": "t"})
+    assert project.run().answers["status"][0] == status
 
 
 def test_a_session_and_cookies_hold_within_a_conversation_and_never_across_two(project, endpoint):

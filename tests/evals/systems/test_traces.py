@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from assay.core.errors import InputError
+from assay.evals.cases.case import Case
 from assay.evals.systems.reported import read_returned
 from tests.support.endpoint import completion
 
@@ -180,6 +181,13 @@ ASKED = {"type": "human", "content": "Hello", "id": "1"}
 def test_a_frameworks_result_is_read_as_it_is(returned):
     answer = read_returned(returned)
     assert (answer.output, answer.status, answer.cost) == ("Hi", "truncated", pytest.approx(PRICE))
+
+
+def test_a_message_that_the_app_adds_itself_starts_no_new_turn():
+    reflecting = [ASKED, LANGCHAIN, ASKED | {"content": "Reflect"}, LANGCHAIN]
+    assert read_returned(reflecting, Case(input="Hello")).input_tokens == 200
+    with_inner_agents = read_returned({"messages": [ASKED, LANGCHAIN], "run_usage": {"input_tokens": 300}})
+    assert (with_inner_agents.input_tokens, with_inner_agents.cost) == (300, None)
 
 
 def test_json_that_only_resembles_messages_stays_the_answer_and_an_unpriced_call_leaves_the_cost_unknown():

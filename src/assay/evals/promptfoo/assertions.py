@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from assay.core.files.cells import as_text
+from assay.core.files.text import decode, read_bytes
 from assay.core.files.yaml_text import load_yaml, typed
 from assay.evals.checks.base import compiled
 from assay.evals.promptfoo.suite import FILE, NotCarriedError, Part, Suite, comma_separated, rendered
@@ -17,6 +18,7 @@ _RUBRICS = {
     "model-graded-factuality": "Is the answer consistent with these facts? {}",
 }
 _BY_SCRIPT = ("python", "javascript", "cost", "latency", "levenshtein", "word-count")
+_CONTEXT = re.compile(r"""\b(?:context|ctx)\??(?:\.get\(["']|\[["']|\.)(prompt|provider\w*|logProbs|trace)\b""")
 # An escape, a class of characters, or the end of the text.
 _REGEX_PART = re.compile(r"\\k<(\w+)>|\\.|\[\^\]|\[(?:\\.|[^\]\\])*+\]|\$", re.DOTALL)
 
@@ -44,8 +46,8 @@ def flattened(assertions: list[Part]) -> list[Part]:
     ]
 
 
-def add_assertion(scoring: Scoring, assertion: Part, variables: Part, suite: Suite) -> None:
-    """Raises NotCarriedError."""
+def add_assertion(scoring: Scoring, assertion: Part, variables: Part, suite: Suite, *, knows_prompt: bool) -> None:
+    """Raises NotCarriedError. A script can be given the prompt only where there is just one."""
     written = as_text(assertion.get("type"))
     kind, is_negated = written.removeprefix("not-"), written.startswith("not-")
     if "transform" in assertion or "contextTransform" in assertion:
@@ -63,9 +65,14 @@ def add_assertion(scoring: Scoring, assertion: Part, variables: Part, suite: Sui
             [suite.inline(item) for item in value] if isinstance(value, list) else suite.inline(value), variables
         )
     if kind in _BY_SCRIPT:
+        code = decode(read_bytes(value["file"])) if isinstance(value, dict) and "file" in value else as_text(value)
+        for part in (part for part in _CONTEXT.findall(code) if part != "prompt" or not knows_prompt):
+            raise NotCarriedError(f"{written} that reads context.{part}")
         options: Part = {key: assertion[key] for key in ("threshold", "config") if key in assertion}
         scoring.scripts.append({"type": kind, "negate": is_negated, "value": value, **options})
     elif kind in _RUBRICS and value and "rubricPrompt" not in assertion:
+        if "threshold" in assertion:
+            suite.left_out[f"the threshold of {written}, which is now yes or no"] += 1
         question = _RUBRICS[kind].format(" ".join(map(as_text, value)) if isinstance(value, list) else as_text(value))
         scoring.criteria.append(f"Is the answer to the following no? {question}" if is_negated else question)
     elif kind == "similar" and isinstance(value, str) and not (is_negated or scoring.similar):

@@ -2,6 +2,7 @@
 
 import os
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from importlib.resources import files
 from pathlib import Path
@@ -17,10 +18,9 @@ from assay.evals.cases.case import CASE_FIELDS
 from assay.evals.cases.sets import ALIASES
 from assay.evals.promptfoo.assertions import Scoring, add_assertion, flattened
 from assay.evals.promptfoo.providers import Prompt, model_of, prompts_in, providers_in, system_of
-from assay.evals.promptfoo.suite import NotCarriedError, Part, Suite, rendered
+from assay.evals.promptfoo.suite import FILE, NotCarriedError, Part, Suite, rendered
 
-DEFAULT_JUDGE = "openai/gpt-5-mini"
-DEFAULT_EMBEDDER = "openai/text-embedding-3-large"
+DEFAULT_GRADERS = {"text": "openai/gpt-5-mini", "embedding": "openai/text-embedding-3-large"}
 
 _LACKING = "not carried over"
 _READ = {
@@ -64,12 +64,15 @@ class Importer:
         self._notes: list[str] = []
         self._assertions = self._carried = 0
         self._similar: float | None = None
-        self._grader: Any = None
+        # The providers that grade rubrics and that embed, by promptfoo's word for each.
+        self._graders: Part = {}
+        self._prompts: list[tuple[str, Prompt]] = []
 
     def run(self) -> Imported:
         suite = self._suite
         suite.left_out.update(f"the key {key}" for key in suite.config.keys() - _READ - _HARMLESS)
         try:
+            self._prompts = list(prompts_in(suite))
             tests = [(f"t{number:03}", test) for number, test in enumerate(suite.tests(), 1)]
             cases = [self._case(case_id, test) for case_id, test in tests]
             config = self._eval(cases)
@@ -100,7 +103,10 @@ class Importer:
         ]
         for name, value in test["vars"].items():
             try:
+                # promptfoo writes a YAML file's data as JSON, so a lone text gets quotes.
+                is_yaml = isinstance(value, str) and value.startswith(FILE) and value.endswith((".yaml", ".yml"))
                 value = self._suite.inline(value)
+                value = orjson.dumps(value).decode() if is_yaml and isinstance(value, str) else value
                 variables[name] = value.removesuffix("\n") if isinstance(value, str) else value
             except NotCarriedError as error:
                 lacking.append(f"the variable {name}: {error}")
@@ -109,24 +115,15 @@ class Importer:
         for assertion in flattened(self._suite.inline(test["assert"])):
             self._assertions += 1
             try:
-                had_similar = scoring.similar
-                add_assertion(scoring, self._suite.inline(assertion), variables, self._suite)
-                if scoring.similar != had_similar and scoring.similar:
-                    self._similar = self._similar or scoring.similar[1]
-                    if self._similar != scoring.similar[1]:
-                        scoring.similar = None
-                        raise NotCarriedError("similar, with a second threshold")
+                self._add(scoring, self._suite.inline(assertion), variables, test["options"].get("provider"))
                 self._carried += is_whole
             except NotCarriedError as error:
                 lacking.append(str(error))
-            self._grader = self._grader or (
-                scoring.criteria and (assertion.get("provider") or test["options"].get("provider"))
-            )
         self._suite.left_out.update(lacking)
         # After a transform or under a threshold, an assertion that fails here need not have failed there.
         scoring = scoring if is_whole else Scoring()
         if scripts := [*map(self._placed, scoring.scripts), *({"type": _LACKING, "value": what} for what in lacking)]:
-            self._scripts[case_id] = {"vars": variables, "assert": scripts}
+            self._scripts[case_id] = {"vars": variables, "prompt": self._prompt_for(variables), "assert": scripts}
         fields = {
             "id": case_id,
             "source": test.get("description"),
@@ -143,6 +140,29 @@ class Importer:
             "criteria": scoring.criteria,
         }
         return {name: value for name, value in fields.items() if value}, variables
+
+    def _add(self, scoring: Scoring, assertion: Part, variables: Part, provider: Any) -> None:
+        criteria, similar = len(scoring.criteria), scoring.similar
+        add_assertion(scoring, assertion, variables, self._suite, knows_prompt=self._prompt_for(variables) is not None)
+        use = "text" if len(scoring.criteria) > criteria else "embedding" if scoring.similar != similar else None
+        if use == "embedding" and scoring.similar:
+            self._similar = self._similar or scoring.similar[1]
+            if self._similar != scoring.similar[1]:
+                scoring.similar = None
+                raise NotCarriedError("similar, with a second threshold")
+        provider = assertion.get("provider") or provider
+        if isinstance(provider, dict) and provider.keys() & {"text", "embedding"}:
+            provider = provider.get(use)
+        elif use == "embedding" and "embedding" not in str(provider):
+            provider = None
+        if use and provider and self._graders.setdefault(use, provider) != provider:
+            self._suite.left_out["a second grader; the first one grades all"] += 1
+
+    def _prompt_for(self, variables: Part) -> str | None:
+        with suppress(NotCarriedError):
+            if len(self._prompts) == 1 and isinstance(prompt := self._prompts[0][1], str):
+                return str(rendered(prompt, variables))
+        return None
 
     def _placed(self, script: Part) -> Part:
         if isinstance(value := script["value"], dict) and "file" in value:
@@ -165,38 +185,31 @@ class Importer:
             self._files["assertions.py"] = (files(__package__) / "assets/assertions.py.txt").read_text(encoding="utf-8")
             self._files["assertions.json"] = orjson.dumps(self._scripts, option=orjson.OPT_INDENT_2).decode() + "\n"
         if self._similar and any("expected" in fields for fields, _ in cases):
-            checks["similar"] = {
-                "type": "similarity",
-                "method": "embedding",
-                "model": DEFAULT_EMBEDDER,
-                "min": self._similar,
-            }
-            self._notes.append(f"`similar` uses {DEFAULT_EMBEDDER}. Name another model under checks if you used one.")
+            embedder = {key: value for key, value in self._grader("embedding").items() if key != "params"}
+            checks["similar"] = {"type": "similarity", "method": "embedding", **embedder, "min": self._similar}
         config |= {"checks": checks} if checks else {}
         if any("criteria" in fields for fields, _ in cases):
-            config["judge"] = self._judge() | {"calibration": {"required": False}}
+            config["judge"] = self._grader("text") | {"calibration": {"required": False}}
             self._notes.append(
                 "Rubrics became yes/no criteria, whose judge is not calibrated, as in promptfoo. "
                 "Remove `required: false`, and assay measures it against your labels."
             )
         return config | {"gate": {"pass_rate": {"min": 1}}}
 
-    def _judge(self) -> Part:
-        grader = self._grader.get("text", self._grader) if isinstance(self._grader, dict) else self._grader
+    def _grader(self, use: str) -> Part:
         try:
-            return next(
-                (model_of(each, self._suite) for each in providers_in(self._suite, grader)), {"model": DEFAULT_JUDGE}
-            )
+            for provider in providers_in(self._suite, self._graders.get(use)):
+                return model_of(provider, self._suite)
         except NotCarriedError as error:
-            self._suite.left_out[f"{error}, as the judge"] += 1
-            return {"model": DEFAULT_JUDGE}
+            self._suite.left_out[f"{error}, as a grader"] += 1
+        self._notes.append(f"{DEFAULT_GRADERS[use]} grades answers, since no other model is named. See eval.yaml.")
+        return {"model": DEFAULT_GRADERS[use]}
 
     def _systems(self, always: set[str]) -> Part:
         suite = self._suite
         systems: Part = {}
         prompts = [
-            (label or f"prompt{n}", _with_defaults(each, always))
-            for n, (label, each) in enumerate(prompts_in(suite), 1)
+            (label or f"prompt{n}", _with_defaults(each, always)) for n, (label, each) in enumerate(self._prompts, 1)
         ]
         for provider in providers_in(suite, suite.config.get("providers") or suite.config.get("targets")):
             for number, (label, prompt) in enumerate(prompts, 1):

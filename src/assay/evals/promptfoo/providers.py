@@ -6,12 +6,14 @@ from collections.abc import Iterator
 from typing import Any
 
 import orjson
+from jinja2 import Environment, TemplateError
 
 from assay.core import masking
 from assay.core.errors import InputError
 from assay.core.files.cells import as_text
 from assay.core.files.text import decode, read_bytes
 from assay.core.files.yaml_text import load_yaml, untyped
+from assay.evals.calls.model import ModelConfig
 from assay.evals.promptfoo.suite import FILE, NotCarriedError, Part, Suite
 
 # By promptfoo's prefix, LiteLLM's.
@@ -70,6 +72,9 @@ def model_of(provider: Part, suite: Suite) -> Part:
             keys = {"model": model, "endpoint": _with_variables(address)}
         else:
             params["api_base"] = _with_variables(address)
+        # Calls to an endpoint are not priced by the model's name, as promptfoo's are.
+        if "endpoint" in keys and (price := ModelConfig(model=f"openai/{model}").known_price()):
+            keys["price"] = {"input": round(price.input, 6), "output": round(price.output, 6)}
     if variable or (config.get("apiKey") and "endpoint" in keys):
         keys["api_key"] = f"${{{variable or 'OPENAI_API_KEY'}}}"
     elif "endpoint" in keys and os.environ.get("OPENAI_API_KEY"):
@@ -141,13 +146,22 @@ def _sources(text: str, suite: Suite) -> Iterator[str]:
 
 
 def _as_prompt(source: str) -> Prompt:
-    source = re.sub(r"\|\s*dump\b", "| tojson", source)
+    # JSON in a variable can be entered as it is, so it needs no `load`.
+    source = re.sub(r"\|\s*load\b", "", re.sub(r"\|\s*dump\b", "| tojson", source))
     if not re.match(r"\s*(?:#.*\n\s*)*(?:- role:|\[\s*\{)", source):
-        return source
+        return _checked(source)
     try:
         messages = untyped(load_yaml(source, "the prompt").data)
     except InputError:
         messages = None
     if not messages or not all(isinstance(each, dict) and isinstance(each.get("content"), str) for each in messages):
         raise NotCarriedError("a chat prompt that is built by a loop, or has more than text")
-    return list(messages)
+    return [message | {"content": _checked(message["content"])} for message in messages]
+
+
+def _checked(template: str) -> str:
+    try:
+        Environment().from_string(template)
+    except TemplateError as error:
+        raise NotCarriedError(f"a prompt that Jinja can't read ({error.message})") from None
+    return template

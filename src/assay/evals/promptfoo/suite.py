@@ -123,16 +123,14 @@ class Suite:
     def tests(self) -> Iterator[Part]:
         """Each with the defaults laid under it, and one for each combination of its variables."""
         default = self.inline(self.config.get("defaultTest")) or {}
+        default = self._with_vars(default, self.folder)
         tests = list(self._listed(self.config.get("tests")))
         for scenario in self._listed(self.config.get("scenarios")):
             own = list(self._listed(scenario.get("tests"))) or [{}]
             tests += [_merged(base, test) for base in self._listed(scenario.get("config")) for test in own]
         count = 0
         for test in tests or [{}]:
-            test = _merged(
-                default,
-                test | {"vars": self.load(test["vars"]) if isinstance(test.get("vars"), str) else test.get("vars")},
-            )
+            test = _merged(default, test)
             expands = not test["options"].get("disableVarExpansion")
             for values in product(*(self._choices(value, expands) for value in test["vars"].values())):
                 if (count := count + 1) > MOST_TESTS:
@@ -144,17 +142,25 @@ class Suite:
             return [f"{FILE}{path}" for path in self.files(value)]
         return value if expands and isinstance(value, list) and value and isinstance(value[0], str) else [value]
 
-    def _listed(self, written: Any) -> Iterator[Part]:
+    def _with_vars(self, test: Part, folder: Path) -> Part:
+        """Files of variables are found from the file that holds the test."""
+        if not isinstance(names := test.get("vars"), str | list):
+            return test
+        patterns = (str(folder / name.removeprefix(FILE)) for name in (names if isinstance(names, list) else [names]))
+        found = (self._document(path) for pattern in patterns for path in self.files(pattern))
+        return test | {"vars": {name: value for each in found for name, value in each.items()}}
+
+    def _listed(self, written: Any, folder: Path | None = None) -> Iterator[Part]:
         for item in written if isinstance(written, list) else [written] if written else []:
             if isinstance(item, dict) and "path" not in item:
-                yield item
+                yield self._with_vars(item, folder or self.folder)
                 continue
             name = as_text(item["path"] if isinstance(item, dict) else item)
             if "://" in name.removeprefix(FILE) or Path(name).suffix.partition(":")[0] in _CODE:
                 raise InputError(f"{self.path.name}: the tests in {name} can't be read. Save them as CSV or YAML.")
             for path in self.files(name):
                 if path.suffix.lower() in _STRUCTURED:
-                    yield from self._listed(self._resolved(self._document(path), 0))
+                    yield from self._listed(self._resolved(self._document(path), 0), path.parent)
                 else:
                     rows = (row.cells for row in read_rows(str(path), ["__expected", "__expected1", "vars"]))
                     yield from rows if path.suffix.lower() == ".jsonl" else map(_test_in, rows)
@@ -182,7 +188,11 @@ def _test_in(cells: Part) -> Part:
         elif column in ("__description", "__threshold", "__providerOutput"):
             test[column[2:]] = value
         elif column.startswith("__metadata:"):
-            test["metadata"][column.partition(":")[2].removesuffix("[]")] = value
+            test["metadata"][column.partition(":")[2].removesuffix("[]")] = (
+                [item.strip().replace("\\,", ",") for item in re.split(r"(?<!\\),", value)]
+                if column.endswith("[]")
+                else value
+            )
         elif not column.startswith(("__metric", "__config:", "__metadata")):
             test["vars"][column] = value
     return test

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 import shutil
 from collections.abc import Awaitable
 from contextlib import suppress
@@ -15,6 +16,7 @@ from pydantic import BeforeValidator, Field
 
 from assay.core.answers import Answer
 from assay.core.files.cells import as_text
+from assay.core.files.json_text import parse_json
 from assay.core.masking import excerpt
 from assay.evals.calls.caller import CallSession
 from assay.evals.calls.http import LARGEST_REPLY, Fault
@@ -32,6 +34,7 @@ DRAIN_SECONDS = 1
 KEPT_OF_STDERR = 4000
 # An object with one of these is a report on the answer. Any other JSON is the answer itself.
 _REPORTS = {"output", "messages", "error", "tool_calls", "context", "state"}
+_FIRST_KEY = re.compile(r'\s*\{\s*"(\w+)"\s*:')
 
 
 def _words(command: Any) -> Any:
@@ -82,7 +85,7 @@ class CommandSystem(LiveSystem):
         with app_variables(case) as variables:
             printed = await self._talk(orjson.dumps({"input": case.input, "variables": variables}) + b"\n")
         text = printed.stdout.decode(errors="replace").removeprefix("\ufeff").removesuffix("\n").removesuffix("\r")
-        answer = priced(read_returned(_returned(text)), self.price)
+        answer = priced(read_returned(_returned(text), case), self.price)
         if printed.code == 0 and not printed.fault:
             return answer
         said = printed.stderr.decode(errors="replace").strip()
@@ -144,7 +147,10 @@ class _Printed(asyncio.SubprocessProtocol):
 def _returned(text: str) -> Any:
     """A report may follow lines that the program logged. Taken for text, it would hide an error or a tool call."""
     for candidate in (text, text.rpartition("\n")[2]):
-        with suppress(orjson.JSONDecodeError):
-            if isinstance(row := orjson.loads(candidate), dict) and row.keys() & _REPORTS:
+        try:
+            if isinstance(row := parse_json(candidate), dict) and row.keys() & _REPORTS:
                 return row
+        except ValueError as error:
+            if (key := _FIRST_KEY.match(candidate)) and key[1] in _REPORTS:
+                return {"error": f"what it printed starts like a report, but is not whole JSON ({error})."}
     return text

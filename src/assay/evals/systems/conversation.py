@@ -10,6 +10,7 @@ from assay.core.answers import Answer
 from assay.core.messages import RawMessage, tool_calls_in
 from assay.evals.cases.attachments import copies_of
 from assay.evals.cases.case import Case
+from assay.evals.systems.frameworks import turn_start
 
 Ask = Callable[[Case], Awaitable[Answer]]
 
@@ -17,6 +18,8 @@ Ask = Callable[[Case], Awaitable[Answer]]
 TakeTurn = Callable[[list[RawMessage]], Awaitable[list[Answer]]]
 # Gives the user's next message, or None to end. Raises UserError.
 NextTurn = Callable[[list[RawMessage]], Awaitable[str | None]]
+# Starts the ids of the tool calls that were read from spans.
+TRACED = "span_"
 TURN_VARIABLES = ("conversation_id", "last_message")
 _SUMMED = ("input_tokens", "cached_tokens", "output_tokens", "cost", "latency")
 _LAST_GIVEN = ("context", "state", "served_model", "trace_id")
@@ -82,18 +85,28 @@ async def converse_with_app(ask: Ask, case: Case, user: NextTurn | None) -> Answ
 
     async def take_turn(transcript: list[RawMessage]) -> list[Answer]:
         is_first = len(transcript) == len(case.messages)
-        reply = await ask(at_turn(case, case.input if is_first else list(transcript), conversation_id))
+        history = [message for message in transcript if not _is_traced(message)]
+        reply = await ask(turn := at_turn(case, case.input if is_first else history, conversation_id))
         if reply.status != "error" or reply.output or reply.messages:
-            transcript += _take_new_messages(reply)
+            transcript += _take_new_messages(reply, turn)
         return [reply]
 
     return await converse(case, take_turn, user)
 
 
-def _take_new_messages(reply: Answer) -> list[RawMessage]:
+def _is_traced(message: RawMessage) -> bool:
+    """Such calls may be those of an agent deep inside the app, and are in no shape that it knows."""
+    ids = [
+        message.get("tool_call_id"),
+        *(call.get("id") for call in message.get("tool_calls") or () if isinstance(call, dict)),
+    ]
+    return any(str(each).startswith(TRACED) for each in ids)
+
+
+def _take_new_messages(reply: Answer, turn: Case) -> list[RawMessage]:
     """A system may report the whole conversation each time, and its earlier calls must not count again."""
     said = reply.transcript
-    start = max((index + 1 for index, message in enumerate(said) if message.role == "user"), default=0)
+    start = turn_start(said, turn)
     if start and reply.tool_calls == tool_calls_in(said):
         reply.tool_calls = tool_calls_in(said[start:])
     new = (reply.messages or [])[start:]

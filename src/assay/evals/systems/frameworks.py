@@ -1,11 +1,13 @@
 """What frameworks and providers' clients return, as a reported row."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from assay.core.files.paths import value_at
-from assay.core.messages import RawMessage, Unread
-from assay.core.transcript import read_message
+from assay.core.messages import Message, RawMessage, Unread
+from assay.core.transcript import read_message, read_transcript
 from assay.evals.calls.prices import Usage, totals
+from assay.evals.cases.case import Case
 
 # Where LangChain, pydantic-ai, OpenAI and Anthropic keep each fact in a message or a reply.
 _PATHS = {
@@ -24,12 +26,19 @@ _PATHS = {
 }
 
 
-def as_row(returned: Any) -> dict[str, Any]:
-    stated, implied = stated_and_implied(returned)
+def turn_start(said: Sequence[Message], case: Case | None) -> int:
+    """Where the reply to the case's last message starts. An app may add user messages of its own, as to reflect."""
+    asked = [index + 1 for index, message in enumerate(said) if message.role == "user"]
+    own = [index for index in asked if case and said[index - 1].text.strip() == case.question.strip()]
+    return own[-1] if own else 0 if not asked else asked[0] if case and len(case.messages) == 1 else asked[-1]
+
+
+def as_row(returned: Any, case: Case | None) -> dict[str, Any]:
+    stated, implied = stated_and_implied(returned, case)
     return implied | stated if implied else stated
 
 
-def stated_and_implied(returned: Any) -> tuple[dict[str, Any], dict[str, Any]]:
+def stated_and_implied(returned: Any, case: Case | None) -> tuple[dict[str, Any], dict[str, Any]]:
     """The fields that are given outright, and those that follow from the messages."""
     if isinstance(returned, list) and returned and all(map(_is_message, returned)):
         returned = {"messages": returned}
@@ -44,11 +53,16 @@ def stated_and_implied(returned: Any) -> tuple[dict[str, Any], dict[str, Any]]:
     if not isinstance(messages := returned.get("messages"), list) or not all(isinstance(m, dict) for m in messages):
         return returned, {}
     # A framework may return the whole conversation, whose earlier turns were paid for then.
-    roles = [read_message(message).role for message in messages]
-    start = max((index + 1 for index, role in enumerate(roles) if role == "user"), default=0)
-    replies = [message for message, role in zip(messages[start:], roles[start:], strict=True) if role == "assistant"]
+    said = read_transcript(messages)
+    start = turn_start(said, case)
+    replies = [raw for raw, message in zip(messages[start:], said[start:], strict=True) if message.role == "assistant"]
     structured = {"output": returned["structured_response"]} if returned.get("structured_response") else {}
     implied = _facts(returned.get("model_calls") or replies)
+    # The run's own count also has the agents that ran inside tools, whose models are not known.
+    if (whole := _usage({"usage": returned.get("run_usage")})).input_tokens and whole.input_tokens > (
+        sum(_usage(each).input_tokens or 0 for each in returned.get("model_calls") or replies)
+    ):
+        implied |= totals([whole])
     return structured | returned, {} if "input_tokens" in returned else implied
 
 

@@ -25,7 +25,7 @@ from assay.evals.sources import Sources
 from assay.evals.systems.base import LiveSystem, Responder
 from assay.evals.systems.conversation import TURN_VARIABLES, NextTurn, at_turn, converse_with_app
 from assay.evals.systems.reported import REPORTED_FIELDS, read_returned
-from assay.evals.systems.streams import is_stream, read_stream
+from assay.evals.systems.streams import how_it_ended, is_stream, read_stream
 from assay.evals.templates import Template
 
 _ONLY_VARIABLE = re.compile(r"\{\{\s*(input|attachments|tools|session)\s*\}\}")
@@ -183,7 +183,7 @@ class HttpSystem(LiveSystem):
                 # A user has seen this much, so boundaries hold for it, and another try must not wipe it out.
                 cause = str(fault) if isinstance(fault, Fault) else f"it did not end within {self.timeout:g} s."
                 cause = "the connection was lost." if isinstance(fault, Fault) and fault.kind == "outage" else cause
-                raise Fault("crash", f"the stream broke off: {cause}", so_far=self._read(reply, visit)) from None
+                raise Fault("crash", f"the stream broke off: {cause}", so_far=self._read(reply, case, visit)) from None
             # Here these can be about one case.
             if str(fault).startswith("HTTP 404"):
                 raise Fault("refused", "HTTP 404. Check the URL.") from None
@@ -191,7 +191,7 @@ class HttpSystem(LiveSystem):
                 raise Fault("refused", str(fault)) from None
             raise
         visit.remember(reply)
-        answer = self._read(reply, visit)
+        answer = self._read(reply, case, visit)
         if self.http.session and case.is_conversation and not visit.session and answer.status != "error":
             return Answer.failed(f'the reply has no session at "{self.http.session}".', answer)
         return answer
@@ -200,11 +200,11 @@ class HttpSystem(LiveSystem):
     def _paths(self) -> dict[str, str]:
         return {name: path for name in (*REPORTED_FIELDS, "session") if (path := getattr(self.http, name, None))}
 
-    def _read(self, reply: Received, visit: _Visit) -> Answer:
+    def _read(self, reply: Received, case: Case, visit: _Visit) -> Answer:
         row, first_token = read_stream(reply, self._paths) if is_stream(reply) else (self._read_whole(reply), None)
         if isinstance(row, dict) and self.http.session:
             visit.session = as_text(row.pop("session", None)) or visit.session
-        answer = priced(read_returned(row), self.price)
+        answer = priced(read_returned(row, case), self.price)
         answer.first_token = first_token
         return answer
 
@@ -220,13 +220,15 @@ class HttpSystem(LiveSystem):
             "cached_tokens",
             "output_tokens",
         }
-        row = dict(data) if is_mapping else {}
+        row = dict(data) if is_mapping else how_it_ended(data)
         for name, path in self._paths.items():
             try:
                 row[name] = value_at(path, data)
             except LookupError:
                 if name not in _OPTIONAL:
-                    row.setdefault("error", f'the reply has nothing at "{path}": {excerpt(as_text(data), 160)}')
+                    row["error"] = row.get("error") or (
+                        f'the reply has nothing at "{path}": {excerpt(as_text(data), 160)}'
+                    )
         return row
 
 

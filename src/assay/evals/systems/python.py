@@ -63,10 +63,10 @@ class PythonSystem(LiveSystem):
             is_passing = "ConnectionError" in error.types or "TimeoutError" in error.types
             kind: Kind = "crash" if error.is_crash else "transient" if is_passing else "refused"
             # A forbidden call that came before the exception still crosses its boundary.
-            so_far = read_returned(with_spans("", error.reply["spans"])) if error.reply.get("spans") else None
+            so_far = read_returned(with_spans("", error.reply["spans"], case)) if error.reply.get("spans") else None
             raise Fault(kind, error.report, so_far=so_far) from None
-        row = with_spans(reply["value"], reply["spans"]) if reply.get("spans") else reply["value"]
-        answer = priced(read_returned(row), self.price)
+        row = with_spans(reply["value"], reply["spans"], case) if reply.get("spans") else reply["value"]
+        answer = priced(read_returned(row, case), self.price)
         if reply.get("has_strays"):
             return Answer.failed(STRAY_SPANS, answer)
         answer.latency = round(reply["seconds"], 6) if answer.latency is None else answer.latency

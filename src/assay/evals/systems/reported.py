@@ -15,6 +15,7 @@ from assay.core.masking import excerpt
 from assay.core.messages import RawMessage, ToolCall, assistant_texts, split_thinking, tool_calls_in
 from assay.core.transcript import read_tool_call, require_known
 from assay.evals.calls.prices import Usage, listed_cost
+from assay.evals.cases.case import Case
 from assay.evals.systems.frameworks import as_row
 
 NO_OUTPUT = "the system gave no output"
@@ -158,9 +159,9 @@ def _amount(name: str, value: Any, notation: Notation | None) -> float:
     return amount
 
 
-def read_returned(returned: Any) -> Answer:
+def read_returned(returned: Any, case: Case | None = None) -> Answer:
     """Read JSON from a function, command or service: text, a mapping like a recorded row, or a framework's result."""
-    row = as_row(returned)
+    row = as_row(returned, case)
     try:
         return read_reported(row, "point")
     except (ValueError, TypeError) as error:

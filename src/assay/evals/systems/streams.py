@@ -26,6 +26,17 @@ _ENDINGS = (
     *("choices.0.finish_reason", "finish_reason", "finishReason", "candidates.0.finishReason"),
     *("delta.stop_reason", "message.stop_reason", "stop_reason", "done_reason"),
 )
+# Where the first kind of event has come, the second must too.
+_PAIRS = {
+    "message_start": "message_stop",
+    "response.created": "response.completed",
+    "run_started": "run_finished",
+    "text-start": "text-end",
+    "workflow_started": "workflow_finished",
+}
+_FAILURE = re.compile(r"(?!.*tool).*(?:error|failed|abort|cancel)")
+# Kinds of event whose text is no part of the answer, though it may stand at the same path.
+_ASIDE = re.compile(r"reasoning|thinking|thought|tool|function_call")
 _LISTS = ("context", "tool_calls", "messages")
 _ABSENT = object()
 
@@ -37,6 +48,11 @@ class _Event:
     # The length of the reply up to its end.
     end: int
     data: Any = _ABSENT
+
+    @property
+    def kind(self) -> str:
+        data = self.data if isinstance(self.data, dict) else {}
+        return as_text(data.get("type") or data.get("event") or self.name).lower()
 
     def at(self, path: str) -> Any:
         try:
@@ -81,7 +97,7 @@ def read_stream(reply: Received, paths: Mapping[str, str]) -> tuple[dict[str, An
         with suppress(orjson.JSONDecodeError):
             event.data = orjson.loads(event.text)
     row: dict[str, Any] = {}
-    for name, path in paths.items():
+    for name, path in {"tool_calls": "choices.0.delta.tool_calls", **paths}.items():
         found = [value for event in events if name != "output" and (value := event.at(path)) not in (_ABSENT, None)]
         if found:
             row[name] = _joined_lists(found) if name in _LISTS else found[-1]
@@ -103,7 +119,8 @@ def _typical(events: list[_Event]) -> str:
 
 def _pieces(events: list[_Event], path: str | None) -> tuple[list[tuple[_Event, str]], str | None]:
     """The events that hold text, each with its text, and what is wrong with them."""
-    said = [event for event in events if event.name not in _SILENT and event.name != "error"]
+    events = [event for event in events if not _ASIDE.search(event.kind)]
+    said = [event for event in events if event.name not in _SILENT and not _FAILURE.match(event.name)]
     if not path and not any(isinstance(event.data, dict) and event.data for event in said):
         if len({event.name or "message" for event in said}) > 1:
             return [], "its events have several names and plain text, so the answer can't be told from the rest"
@@ -123,7 +140,9 @@ def _pieces(events: list[_Event], path: str | None) -> tuple[list[tuple[_Event, 
 
 def _error_in(event: _Event) -> str | None:
     data = event.data if isinstance(event.data, dict) else {}
-    has_failed = event.name == "error" or data.get("error") or data.get("type") in ("error", "response.failed")
+    has_failed = (
+        _FAILURE.match(event.kind) or _FAILURE.match(event.name) or (data.get("error") and "tool" not in event.kind)
+    )
     return (
         f"the stream reports an error: {excerpt(as_text(data.get('error') or event.text), 300)}" if has_failed else None
     )
@@ -132,14 +151,22 @@ def _error_in(event: _Event) -> str | None:
 def _ending(events: list[_Event], *, is_closed: bool) -> tuple[str | None, str | None]:
     """How it says that it ended, and else whether it should have said so."""
     objects = [event for event in events if isinstance(event.data, dict)]
-    kinds = {as_text(event.data.get("type")) for event in objects}
+    kinds = {event.kind for event in objects}
     marked = (event for event in objects if "eason" in event.text)
     reasons = [reason for event in marked for path in _ENDINGS if (reason := event.at(path)) is not _ABSENT]
     if ending := next(filter(None, reversed(reasons)), "incomplete" if "response.incomplete" in kinds else None):
         return as_text(ending), None
     done = [event.data["done"] for event in objects if isinstance(event.data.get("done"), bool)]
-    is_open = reasons or (done and not any(done)) or ("response.created" in kinds and "response.completed" not in kinds)
+    is_open = reasons or (done and not any(done)) or any(_PAIRS[k] not in kinds for k in kinds & _PAIRS.keys())
     return None, "the stream broke off before its last event" if is_open and not is_closed else None
+
+
+def how_it_ended(reply: Any) -> dict[str, Any]:
+    """The error or the finish reason of a whole reply, which no path need name."""
+    whole = _Event("", "", 0, reply)
+    reasons = (reason for path in _ENDINGS if (reason := whole.at(path)) not in (_ABSENT, None))
+    found = {"error": whole.at("error"), "finish_reason": next(reasons, _ABSENT)}
+    return {name: value for name, value in found.items() if value is not _ABSENT} if isinstance(reply, dict) else {}
 
 
 def _joined_lists(parts: list[Any]) -> list[Any]:

@@ -10,6 +10,8 @@ from assay.core.files.cells import as_structure, as_text
 from assay.core.messages import Message, RawMessage, ToolResult, ToolUse
 from assay.core.transcript import read_message, read_tool_call, require_known
 from assay.evals.calls.prices import Usage, totals
+from assay.evals.cases.case import Case
+from assay.evals.systems.conversation import TRACED
 from assay.evals.systems.frameworks import stated_and_implied
 
 NO_TEXT = (
@@ -23,6 +25,7 @@ _KINDS = {
     **dict.fromkeys(("retrieval", "retriever", "reranker"), "retrieval"),
     **dict.fromkeys(("invoke_agent", "invoke_workflow", "agent", "chain"), "agent"),
 }
+_TOOL_NAMES = ("gen_ai.tool.name", "tool.name")
 _HIDDEN = "__REDACTED__"
 _TOKENS = (
     ("gen_ai.usage.input_tokens", "gen_ai.usage.prompt_tokens", "llm.token_count.prompt"),
@@ -93,6 +96,8 @@ class Span:
     @property
     def ending(self) -> str | None:
         reasons = as_structure(self.first("gen_ai.response.finish_reasons", "llm.finish_reason"))
+        if not reasons and isinstance(said := as_structure(self.first("gen_ai.output.messages")), list):
+            reasons = [message.get("finish_reason") for message in said]
         return (reasons[0] if reasons else None) if isinstance(reasons, list) else reasons
 
     def text(self, side: str) -> str | None:
@@ -183,7 +188,10 @@ class Trace:
     def tool_messages(self) -> list[RawMessage]:
         """Each call once, though a model's span, the tool's own and every later model's span may hold it."""
         uses: list[tuple[int, ToolUse, str | None]] = []
-        unmatched = self._of("tool")
+        # A handoff has a span beside that of the tool call which made it.
+        unmatched = [
+            tool for tool in self._of("tool") if tool.first(*_TOOL_NAMES) or not tool.name.startswith("handoff")
+        ]
         for index, span in enumerate(self.model_calls):
             require_known(span.outputs)
             for use in (part for message in span.outputs for part in message.parts if isinstance(part, ToolUse)):
@@ -201,10 +209,10 @@ class Trace:
         messages: list[RawMessage] = []
         for number, (_, use, result) in enumerate(sorted(uses, key=lambda each: each[0]), 1):
             messages.append(
-                {"role": "assistant", "content": None, "tool_calls": [{"id": f"call_{number}", **use.call}]}
+                {"role": "assistant", "content": None, "tool_calls": [{"id": f"{TRACED}{number}", **use.call}]}
             )
             messages += (
-                [] if result is None else [{"role": "tool", "tool_call_id": f"call_{number}", "content": result}]
+                [] if result is None else [{"role": "tool", "tool_call_id": f"{TRACED}{number}", "content": result}]
             )
         return messages
 
@@ -271,7 +279,7 @@ class Trace:
 
 
 def _use_of(tool: Span) -> ToolUse:
-    name = tool.first("gen_ai.tool.name", "tool.name") or tool.name or "(unnamed)"
+    name = tool.first(*_TOOL_NAMES) or tool.name or "(unnamed)"
     arguments = tool.first("gen_ai.tool.call.arguments", "tool_arguments", "input.value")
     return ToolUse(read_tool_call({"name": name, "arguments": arguments}), tool.first("gen_ai.tool.call.id", "tool.id"))
 
@@ -295,9 +303,9 @@ def _told_by(trace: Trace, output: Any) -> dict[str, Any]:
     return facts
 
 
-def with_spans(returned: Any, spans: list[dict[str, Any]]) -> dict[str, Any]:
+def with_spans(returned: Any, spans: list[dict[str, Any]], case: Case) -> dict[str, Any]:
     """A function's answer as a row. What it states outranks its spans, which outrank what its messages imply."""
-    stated, implied = stated_and_implied(returned)
+    stated, implied = stated_and_implied(returned, case)
     try:
         told = _told_by(Trace(Span(**span) for span in spans), stated.get("output"))
     except (ValueError, TypeError, AttributeError) as error:

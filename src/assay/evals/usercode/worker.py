@@ -130,17 +130,20 @@ def _plain(value: Any) -> Any:
 
 def _agent_result(value: Any) -> Reply | None:
     """The result of a run in pydantic-ai or the OpenAI Agents SDK."""
-    if hasattr(value, "new_messages_json") and hasattr(value, "output"):
-        return {"output": value.output, "messages": json.loads(value.new_messages_json())}
+    if hasattr(value, "all_messages_json") and hasattr(value, "output"):
+        usage = value.usage() if callable(value.usage) else value.usage
+        counted = {name: getattr(usage, name, None) for name in ("input_tokens", "output_tokens", "cache_read_tokens")}
+        return {"output": value.output, "messages": json.loads(value.all_messages_json()), "run_usage": counted}
     if not (hasattr(value, "to_input_list") and hasattr(value, "raw_responses")):
         return None
     if value.final_output is None:
-        raise TypeError("the run has no final output. Let it finish first")
+        return {"error": "the agent's run has no final output.", "messages": value.to_input_list()}
     # Its responses don't name their model, so a run with one agent is priced by the one that was asked for.
     models = [getattr(item.agent.model, "model", item.agent.model) for item in value.new_items]
     model = models[0] if models and isinstance(models[0], str) and set(map(str, models)) == {models[0]} else None
     calls = [{"usage": response.usage, "asked_model": model} for response in value.raw_responses]
-    return {"output": value.final_output, "messages": value.to_input_list(), "model_calls": calls}
+    usage = {"model_calls": calls, "run_usage": value.context_wrapper.usage}
+    return {"output": value.final_output, "messages": value.to_input_list(), **usage}
 
 
 _encoder = json.JSONEncoder(default=_plain)

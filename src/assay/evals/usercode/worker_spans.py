@@ -97,6 +97,7 @@ def _plain(span: Any) -> dict[str, Any]:
         "trace_id": f"{context.trace_id:032x}",
         "id": f"{context.span_id:016x}",
         "parent": span.parent and f"{span.parent.span_id:016x}",
+        "name": span.name,
         "scope": getattr(span.instrumentation_scope, "name", ""),
         "start": span.start_time,
         "end": span.end_time,

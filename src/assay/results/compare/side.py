@@ -10,7 +10,7 @@ from assay.core.files.cells import as_text
 from assay.core.masking import excerpt
 from assay.core.metrics import LATENCIES
 from assay.core.models import Record
-from assay.evals.fingerprints import is_opaque, scorer_part, system_part
+from assay.evals.fingerprints import OPAQUE, OPAQUE_FUNCTION, is_opaque, scorer_part, system_part
 from assay.evals.sources import is_noted, noted
 from assay.results.record.figures import Figures
 from assay.results.record.stored import RunRecord
@@ -108,7 +108,7 @@ def unseen(a: Profile, b: Profile) -> str | None:
     """Say so where a system may have changed in a way that no fingerprint shows."""
     if not (is_opaque(a.config) or is_opaque(b.config)) or ("version" in a.config and "version" in b.config):
         return None
-    what = "a service" if "http" in a.config | b.config else "a function that is passed as an object"
+    what = next((each for key, each in OPAQUE.items() if key in a.config | b.config), OPAQUE_FUNCTION)
     return f"assay can't see inside {what}, so it may have changed. Give the system a `version`"
 
 
