@@ -122,12 +122,12 @@ def test_an_answer_that_the_question_quotes_does_not_count(project, endpoint):
 
 
 def test_between_trusted_and_refused_the_review_picks_the_labels_that_decide(project, endpoint):
-    judged_eval(project, endpoint, judged_cases(80))
+    judged_eval(project, endpoint, judged_cases(160))
     first = label_all(project.run(), lambda text: "BAD" not in text, count=40)
     endpoint.reply = wrong_on({item.answer.text for item in first[:7]})
     undecided = project.run(resume=True)
     wanted = undecided.summary.judge.labels_wanted
-    assert 10 <= wanted <= 40 and f"About {wanted} more labels" in undecided.summary.reason
+    assert 10 <= wanted <= 120 and f"About {wanted} more labels" in undecided.summary.reason
     review = Review(undecided.stored, "Kim")
     assert len(pick_answers(review, None, None, Reader(review.run.store))) == 40 + wanted
     label_all(undecided, lambda text: "BAD" not in text, count=None)

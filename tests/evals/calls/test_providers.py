@@ -114,7 +114,7 @@ def tool_loop(endpoint, route, first, last, **case):
     system = ModelSystem(**config_for(endpoint, route), tools=[{"name": "f", "result": "done"}])
     case = Case(id="a", input="Hello", turns=["And?"])
     system.prepare(Setup(Sources(Path()), None, [case]))
-    answer = using(system, lambda session: system.connect("s", session).answer(case))
+    answer = using(system, lambda session: system.connect("s", session).answer(case, None))
     assert (answer.status, len(endpoint.calls)) == ("ok", 3), answer.error
     assert "c2ln" not in json.dumps(answer.messages)
     return endpoint.calls[-1].body

@@ -235,7 +235,7 @@ def scorer_sets(draw):
         configs[name]["negate"] = draw(st.booleans())
     for name in draw(st.lists(st.sampled_from(sorted(CRITERIA)), max_size=2, unique=True)):
         configs[f"judged_{name}"] = {"type": name, "role": draw(roles)} | (
-            {"question": "Fine?"} if name == "question" else {}
+            {"question": {"question": "Fine?"}, "scale": {"question": "Fine?", "min": 2}}.get(name, {})
         )
     return configs
 

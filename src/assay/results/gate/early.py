@@ -8,6 +8,7 @@ from assay.core.stats.sequential import decide_early
 from assay.results.gate.system_results import SystemResults, system_results
 from assay.results.gate.verdict import rulings_on, verdict_of
 from assay.results.record.figures import Figures
+from assay.results.record.summary import Ruling
 from assay.results.run_spec import RunSpec
 
 ERROR_CHANCE = 0.05
@@ -26,12 +27,22 @@ def is_settled(run: RunSpec, cases_run: int, corrected: Mapping[str, Figures]) -
         # Boundaries, tags, baselines and the like can only be cleared by every case.
         tested = [ruling for ruling in rulings if ruling.verdict != "untested"]
         is_cleared = all(
-            ruling.slice == "all" and not ruling.is_caution and sure.get((ruling.metric, ruling.rule)) == "pass"
+            ruling.slice == "all"
+            and _people_agree(results, ruling)
+            and sure.get((ruling.metric, ruling.rule)) == "pass"
             for ruling in tested
         )
         if not (has_failed or (verdict == "pass" and is_cleared and not run.plan.holdout)):
             return False
     return True
+
+
+def _people_agree(results: SystemResults, ruling: Ruling) -> bool:
+    """Where the judge's errors are known, all of the corrected interval must clear the limit too."""
+    figure = results.corrected.get(ruling.slice, {}).get(ruling.metric)
+    if not figure or ruling.limit is None:
+        return True
+    return (figure.low or 0) >= ruling.limit if ruling.rule == "min" else (figure.high or 0) <= ruling.limit
 
 
 def _sure_verdicts(results: SystemResults, cases_run: int) -> dict[tuple[str, str], str]:
