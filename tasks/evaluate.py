@@ -9,13 +9,16 @@ import re
 from attrs import evolve, frozen
 from prefect.artifacts import acreate_markdown_artifact
 
-from assay.calibration.corrected import corrected_figures
+from assay.calibration.corrected import corrected_figures, gated_slices
 from assay.core.errors import listed
 from assay.core.formatting import counted
 from assay.core.masking import describe, mask
 from assay.report.markdown import markdown_summary
 from assay.results.gate.early import is_settled
+from assay.results.gate.race import race_so_far
 from assay.results.gate.regression import cases_to_ask_again
+from assay.results.gate.system_results import system_results
+from assay.results.gate.verdict import rulings_on
 from assay.results.record.plan import Trust
 from assay.results.record.stored import clear_work, find_run
 from assay.results.record.summary import Summary
@@ -105,10 +108,24 @@ def _logged(shard: ShardRef) -> ShardRef:
 
 
 @step("{run.eval} after {cases_run}")
-async def may_stop(live: LiveRun, run: RunRef, shards: list[ShardRef], cases_run: int) -> bool:
-    """Whether the cases so far settle the verdict."""
+async def still_open(live: LiveRun, run: RunRef, shards: list[ShardRef], cases_run: int) -> list[str]:
+    """The systems that go on: in a race those that can still win, and else all until every verdict is settled."""
     spec = live.spec.with_plan(trust=run.trust)
-    return await asyncio.to_thread(lambda: is_settled(spec, cases_run, corrected_figures(spec.record())))
+
+    def look() -> list[str]:
+        record = spec.record()
+        left = race_so_far(spec, record).left if spec.plan.is_race else list(spec.plan.systems)
+        if spec.plan.is_race and len(left) > 1:
+            return left
+        corrected = corrected_figures(record, gated_slices(spec))
+        for name in left:
+            results = system_results(spec, record, name, record.figures(name, spec.scorers), corrected.get(name, {}))
+            # The winner of a race goes on only for as long as its gate needs.
+            if not (is_settled(results, cases_run) or (spec.plan.is_race and not rulings_on(results))):
+                return left
+        return []
+
+    return await asyncio.to_thread(look)
 
 
 @step("{run.eval}")

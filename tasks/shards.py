@@ -20,7 +20,7 @@ from assay.runs.shards import RunRef, ShardRef, shards_of, waves
 from assay.store.store import Store
 from assay.store.tables import ANSWERS
 from assay.tasks.base import step
-from assay.tasks.evaluate import may_stop
+from assay.tasks.evaluate import still_open
 
 Pipeline = Callable[[LiveRun, RunRef, ShardRef], Awaitable[ShardRef]]
 
@@ -51,10 +51,12 @@ async def for_each_shard(
         with WorkerPool(workers) as pool:
             return await _on_workers(live, run, pipeline, pool, workers)
     done: list[ShardRef] = []
-    for wave, cases_run in waves(live.spec):
-        done += (latest := await for_each_shard(live, run, pipeline, wave))
-        if cases_run < len(live.spec.cases) and await may_stop(live, run, latest, cases_run):
-            break
+    going_on, (*early, (last, _)) = list(live.spec.plan.systems), waves(live.spec)
+    for wave, cases_run in early:
+        done += (latest := await for_each_shard(live, run, pipeline, [s for s in wave if s.system in going_on]))
+        if not (going_on := await still_open(live, run, latest, cases_run)):
+            return done
+    done += await for_each_shard(live, run, pipeline, [shard for shard in last if shard.system in going_on])
     return done
 
 

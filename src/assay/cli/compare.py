@@ -11,10 +11,16 @@ from assay.core.formatting import counted
 from assay.evals.loading import load_eval
 from assay.evals.sources import beside
 from assay.report.comparison import comparison_lines
+from assay.report.difference import pair_lines
+from assay.report.document import BLANK
+from assay.results.compare.answers import answer_pairs
 from assay.results.compare.baseline import PIN_SUFFIX
 from assay.results.compare.paired import compare_stored, find_pair
 from assay.results.compare.pinning import pin_baseline
 from assay.results.record.stored import find_run
+
+# The cases whose answers are shown.
+MOST_BROKEN, MOST_FIXED = 5, 2
 
 
 @click.command()
@@ -51,6 +57,10 @@ def baseline(output: Output, run_name: str, eval_path: Path | None, amend: str |
 @with_output
 def compare(output: Output, a: str, b: str, shared: bool) -> int:
     """Did B get worse than A? Each is RUN or RUN:SYSTEM. Exit 1 if it did, 3 if missing results could hide that."""
-    comparison = compare_stored(*find_pair(output.store, a, b), shared=shared)
-    output.result(comparison, comparison_lines(comparison))
+    sides = find_pair(output.store, a, b)
+    comparison = compare_stored(*sides, shared=shared)
+    pairs = answer_pairs(*sides, [*comparison.broke[:MOST_BROKEN], *comparison.fixed[:MOST_FIXED]])
+    moved = [block for pair in pairs for block in (BLANK, *pair_lines(pair, pair.case_id))]
+    document = comparison.model_dump(mode="json") | {"answers": [pair.model_dump() for pair in pairs]}
+    output.result(document, [*comparison_lines(comparison), *moved])
     return 1 if comparison.verdict == "worse" else 3 if comparison.may_be_worse or not comparison.n else 0

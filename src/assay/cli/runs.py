@@ -69,7 +69,7 @@ def runs(output: Output, eval_name: str | None, limit: int) -> None:
 @reveal_option
 @with_output
 def show(output: Output, run_name: str, case: str | None, reveal: bool) -> None:
-    """Show a run in full, or one case with its answers and scores. RUN is an id, its start, or `latest`."""
+    """Show a run in full, or one case with its answers and scores. RUN is an id, its start, `latest` or `previous`."""
     from assay.results.record.stored import find_run
 
     run = find_run(output.store, run_name)
@@ -81,10 +81,18 @@ def show(output: Output, run_name: str, case: str | None, reveal: bool) -> None:
         output.result(summary, summary_document(summary, "full", store=output.store.option))
         return
     from assay.report.case import case_lines
+    from assay.report.difference import pair_lines
+    from assay.report.document import BLANK
     from assay.report.wording import UNCALIBRATED
+    from assay.results.compare.answers import earlier_answers
 
     inspected = Reader(output.store, reveal=reveal, command=f"show {run.plan.run_id} {case}").case(run, case)
-    output.result(inspected, [*case_lines(inspected), *([f"! {UNCALIBRATED}"] if run.summary.uncalibrated else [])])
+    pairs = [] if inspected["hidden"] else earlier_answers(run, inspected["case"]["id"])
+    inspected["earlier"] = [pair.model_dump() for pair in pairs]
+    since = [block for pair in pairs for block in (BLANK, *pair_lines(pair, f"{pair.system} since run {pair.old_run}"))]
+    output.result(
+        inspected, [*case_lines(inspected), *since, *([f"! {UNCALIBRATED}"] if run.summary.uncalibrated else [])]
+    )
 
 
 @click.command()

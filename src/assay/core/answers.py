@@ -69,6 +69,8 @@ class Answer:
     # Of the model that played the user.
     user_model: str | None = None
     user_cost: float | None = None
+    # The run that paid for its judgement, where that is an earlier one.
+    judged_in: str | None = None
 
     @property
     def text(self) -> str:

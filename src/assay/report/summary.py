@@ -82,7 +82,11 @@ def summary_document(
 
 def _urgency(summary: Summary, name: str) -> tuple[bool, bool, float]:
     system = summary.systems[name]
-    return system.verdict != summary.verdict, not system.causes, system.metrics["pass_rate"].value or 0
+    return (
+        system.verdict != summary.verdict or summary.best not in (None, name),
+        not system.causes,
+        system.metrics["pass_rate"].value or 0,
+    )
 
 
 def _passed(system: SystemSummary) -> str:
@@ -92,7 +96,9 @@ def _passed(system: SystemSummary) -> str:
 
 
 def _systems_table(summary: Summary, is_brief: bool) -> list[Block]:
-    ranked = sorted(summary.systems.items(), key=lambda item: -(item[1].metrics["pass_rate"].value or 0))
+    ranked = sorted(
+        summary.systems.items(), key=lambda item: (-item[1].answers, -(item[1].metrics["pass_rate"].value or 0))
+    )
     if is_brief and len(ranked) > MOST_SYSTEMS:
         ranked = ranked[: MOST_SYSTEMS - 2] + ranked[-2:]
     rows: list[list[Cell]] = [["", "pass_rate", "passed", "holdout", "baseline", "missing", "cost/case", "p50", "gate"]]
@@ -108,7 +114,7 @@ def _systems_table(summary: Summary, is_brief: bool) -> list[Block]:
                 "" if before is None else RATE.format(before),
                 f"{system.answers - system.scored:,}" if system.scored < system.answers else "",
                 *("" if row.figure.value is None else row.figure.format(row.metric) for row in amounts),
-                "" if system.verdict == "ungated" else badge(system.verdict),
+                "dropped (partial)" if system.dropped else "" if system.verdict == "ungated" else badge(system.verdict),
             ]
         )
     left_out = len(summary.systems) - len(ranked)

@@ -17,7 +17,7 @@ def facts(summary: Summary) -> str:
         f"set v{summary.set.number}, {counted(summary.cases_run, 'case')}",
     ]
     if summary.spent is not None:
-        is_whole = all(s.cost is not None for s in systems) or bool(summary.reused_from)
+        is_whole = all(s.cost is not None for s in systems) or bool(summary.reused_from or summary.reused)
         parts.append(dollars(summary.spent) + ("" if is_whole else " known"))
         parts[-1] += f" ({dollars(summary.judge.cost)} for calibration)" if summary.judge.cost else ""
     return " · ".join([*parts, seconds(summary.duration)])
@@ -29,8 +29,17 @@ def cautions(summary: Summary) -> list[str]:
     if summary.judge.state == "refused" and summary.verdict == "fail":
         said.append(summary.judge.reason)
     if summary.partial:
-        said.append(f"partial: only the cases tagged {' or '.join(summary.tags)} were run")
-    if summary.stopped_early:
+        which = (
+            f"the cases tagged {' or '.join(summary.tags)}" if summary.tags else f"{summary.cases_run:,} of the cases"
+        )
+        said.append(f"partial: only {which} were run")
+    if reused := summary.reused:
+        what = f"{counted(reused.answers, 'answer')} and {counted(reused.judgements, 'judgement')}"
+        age = f", up to {seconds((summary.started_at - reused.oldest).total_seconds())} old" if reused.oldest else ""
+        said.append(f"reused: {what}{age}")
+    if dropped := [name for name, system in summary.systems.items() if system.dropped]:
+        said.append(f"partial: the race dropped {counted(len(dropped), 'system')}, whose figures are of fewer cases")
+    elif summary.stopped_early:
         said.append(f"stopped early: {counted(summary.cases_run, 'case')} of {summary.set.cases:,} settled the verdict")
     rulings = [ruling for system in summary.systems.values() for ruling in system.rulings]
     for name, system in summary.systems.items():

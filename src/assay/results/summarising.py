@@ -6,18 +6,20 @@ from datetime import UTC, datetime
 
 import polars as pl
 
+from assay.core.errors import listed
 from assay.core.masking import excerpt
 from assay.core.metrics import ALL
 from assay.results.compare.paired import compare_sides
+from assay.results.gate.race import MARGIN, race_so_far
 from assay.results.gate.system_results import SystemResults, system_results
 from assay.results.gate.verdict import rulings_on, unexcused, verdict_of, worst_of
 from assay.results.record.figures import Figures
 from assay.results.record.reader import HIDDEN, dev_text
-from assay.results.record.stored import RunRecord
-from assay.results.record.summary import Cause, FailedCase, Summary, SystemSummary
+from assay.results.record.stored import RunRecord, published
+from assay.results.record.summary import Cause, FailedCase, Finding, Reused, Summary, SystemSummary
 from assay.results.record.tallies import CASE_MEAN
 from assay.results.run_spec import RunSpec
-from assay.store.tables import ANSWERS, CONFIRMATION_ANSWERS, SCORES
+from assay.store.tables import ANSWER_DETAILS, ANSWERS, CONFIRMATION_ANSWERS, SCORES
 
 MOST_LISTED = 10
 
@@ -31,14 +33,18 @@ def summarise(
         name: _system_summary(system_results(run, record, name, figures[name], corrected.get(name, {})))
         for name in plan.systems
     }
-    verdict = worst_of(system.verdict for system in systems.values())
-    deciding = [name for name, system in systems.items() if system.verdict == verdict]
+    best, findings = _best(run, record, systems) if plan.is_race else (None, [])
+    verdict = systems[best].verdict if best else worst_of(system.verdict for system in systems.values())
+    deciding = [best] if best else [name for name, system in systems.items() if system.verdict == verdict]
     reason = systems[deciding[0]].reason
-    if len(systems) > 1 and verdict != "ungated":
+    if best:
+        reason = f"{best} is the best of {len(systems)}" + f": {reason}" * (verdict != "ungated")
+    elif plan.is_race:
+        verdict, reason = "incomplete", "results are missing, so the race has no winner"
+    elif len(systems) > 1 and verdict != "ungated":
         others = f" ({len(deciding)} of {len(systems)} systems)" if len(deciding) > 1 else ""
         all_pass = verdict == "pass" and len(deciding) == len(systems)
         reason = f"all {len(systems)} systems pass" if all_pass else f"{deciding[0]}: {reason}{others}"
-    first = next(iter(systems.values()))
     return Summary(
         run_id=plan.run_id,
         eval=plan.eval,
@@ -49,15 +55,47 @@ def summarise(
         judge=plan.trust,
         uncalibrated=plan.trust.state == "uncalibrated",
         judged_metrics=list(run.criteria),
-        partial=bool(plan.tags),
+        partial=plan.is_partial,
+        best=best,
+        findings=findings,
+        reused=_reused(run, record) if plan.reuses_judgements else None,
         tags=plan.tags,
-        stopped_early=first.answers // first.trials < len(run.cases),
-        cases_run=first.answers // first.trials,
+        stopped_early=any(system.partial for system in systems.values()),
+        cases_run=max(system.answers // system.trials for system in systems.values()),
         baseline=run.baseline.run_id if run.baseline else None,
         reused_from=plan.reused_from,
         started_at=plan.started_at,
         duration=(datetime.now(UTC) - plan.started_at).total_seconds(),
     )
+
+
+def _best(run: RunSpec, record: RunRecord, systems: dict[str, SystemSummary]) -> tuple[str | None, list[Finding]]:
+    """The winner of a race. A system that was dropped has no verdict, since the gate has not seen enough of it."""
+    race = race_so_far(run, record)
+    for name, why in race.dropped.items():
+        systems[name] = systems[name].model_copy(
+            update={"verdict": "ungated", "reason": why, "dropped": why, "rulings": []}
+        )
+    if not all(systems[name].complete for name in race.left):
+        return None, []
+    best = max(
+        race.left,
+        key=lambda name: (not systems[name].metrics["violations"].value, systems[name].metrics["pass_rate"].value or 0),
+    )
+    message = (
+        f"{best} wins. With about 95% certainty, no other system is over {MARGIN * 100:g} point better on this set"
+    )
+    if close := [name for name in race.left if name != best]:
+        message += f". {listed(close)} ran to the end too, and may be as good"
+    return best, [Finding(kind="race", level="insight", message=f"{message}.", data={"dropped": race.dropped})]
+
+
+def _reused(run: RunSpec, record: RunRecord) -> Reused:
+    paid_by, answers = run.plan.paid_by, record.read(ANSWERS, ["reused_from"])["reused_from"].drop_nulls()
+    judged_in = record.read(ANSWER_DETAILS, ["judged_in"])["judged_in"].drop_nulls()
+    times = [paid_by[run_id] for run_id in answers.unique() if run_id in paid_by]
+    times += [earlier.plan.started_at for run_id in judged_in.unique() if (earlier := published(run.store, run_id))]
+    return Reused(answers=len(answers), judgements=len(judged_in), oldest=min(times, default=None))
 
 
 def _system_summary(results: SystemResults) -> SystemSummary:
@@ -86,6 +124,7 @@ def _system_summary(results: SystemResults) -> SystemSummary:
         answers=tallies.answers.height,
         scored=tallies.answers.height - int(tallies.of("pass_rate")["missing"].sum()),
         complete=not unexcused(results),
+        partial=not run.is_finished_by(tallies, results.system),
         served_models=results.side.profile.served_models,
         cost=costs[0, 0],
         judge_cost=costs[0, 1],

@@ -9,6 +9,7 @@ from assay.calibration.calibrator import Calibrator
 from assay.calibration.labelled_set import LabelledAnswers
 from assay.core.answers import Answer
 from assay.core.models import Record
+from assay.evals.calls.batches import BATCH_SHARE
 from assay.evals.calls.caller import Budget
 from assay.evals.calls.model import CHARACTERS_PER_TOKEN, TOKENS_PER_FILE, ModelConfig
 from assay.evals.cases.case import Case
@@ -72,6 +73,8 @@ def estimate(prepared: Prepared) -> Estimate:
 
 
 def _kept(prepared: Prepared, system: str) -> int:
+    if prepared.reuse and not prepared.source:
+        return prepared.reuse.count(system)
     if prepared.source:
         return prepared.source.read(ANSWERS, ["case_id"], system, IS_FINAL).height
     return count_answered(prepared.spec, system) if prepared.spec.plan.is_resumed else 0
@@ -145,7 +148,11 @@ def _judging(name: str, run: RunSpec, calls: int, sample: list[tuple[Case, Answe
 def _priced(name: str, model: ModelConfig, calls: int, characters: float, output: tuple[int, int]) -> Calls:
     price = model.known_price()
     low, high = (
-        calls * price.of(characters / CHARACTERS_PER_TOKEN * spread, tokens) if price else None
+        calls
+        * (BATCH_SHARE if model.batch and name != "calibration" else 1)
+        * price.of(characters / CHARACTERS_PER_TOKEN * spread, tokens)
+        if price
+        else None
         for spread, tokens in zip(TOKEN_SPREAD, output, strict=True)
     )
     return Calls(name=name, calls=calls, low=low, high=high)

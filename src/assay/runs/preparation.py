@@ -7,28 +7,34 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 import orjson
+import polars as pl
 
 from assay.core.errors import AssayError, InputError, suggest
 from assay.core.hashing import new_id
 from assay.core.masking import mask, unmask
+from assay.core.metrics import OVER_REPEATS
 from assay.evals.admission import admit, read_eval_set
 from assay.evals.cases.sets import CaseSet
 from assay.evals.cases.versions import load_version
-from assay.evals.fingerprints import SystemPlan, bind_scorers, bind_system, system_part
+from assay.evals.fingerprints import SystemPlan, bind_scorers, bind_system, judge_server, system_part
 from assay.evals.loading import EvalFile, EvalSource, load_eval
 from assay.evals.scorer import metrics_of
 from assay.evals.sources import Sources
 from assay.results.compare.pinning import baseline_for
 from assay.results.record.plan import Plan, SetFacts
-from assay.results.record.stored import StoredRun, find_run, plan_key
+from assay.results.record.stored import LATEST, StoredRun, find_run, plan_key
 from assay.results.run_spec import RunSpec, select_cases
 from assay.runs.origin import git_commit, git_origin, require_own_name
 from assay.runs.request import RunRequest
-from assay.runs.resuming import find_resumable, opened_by, require_same_inputs, require_unchanged
+from assay.runs.resuming import find_resumable, merged, opened_by, require_same_inputs, require_unchanged
+from assay.runs.reuse import Reuse
 from assay.runs.validation import validate
 from assay.store.store import Store
+from assay.store.tables import ANSWERS
 
 SMALLEST_SHARD, LARGEST_SHARD = 100, 1000
+# Between two looks at whether a run may stop.
+CASES_PER_LOOK = 25
 # Bounds the answers in memory at once, however many systems there are.
 MOST_OPEN_ANSWERS = 10_000
 
@@ -40,12 +46,15 @@ class Prepared:
         self, spec: RunSpec, source: StoredRun | None = None, notices: Sequence[str] = (), *, is_finished: bool = False
     ) -> None:
         self.spec, self.source, self.notices, self.is_finished = spec, source, notices, is_finished
+        self.reuse: Reuse | None = None
 
 
 def prepare(request: RunRequest, source: EvalSource | None = None, *, dry: bool = False) -> Prepared:
     """`source` is an eval that exists only in memory. A dry run leaves the store and the baseline as they are."""
     if request.resume and request.rescore:
         raise InputError("--resume and --rescore can't be combined. An interrupted rescore goes on with --resume.")
+    if request.reuse and (request.resume or request.rescore):
+        raise InputError("--reuse starts a new run, and --resume and --rescore reuse what they can. Leave it out.")
     file = load_eval(request.eval if source is None else source)
     with ExitStack() as on_refusal:
         on_refusal.push(file.sources.resources)
@@ -65,9 +74,11 @@ def _prepare(request: RunRequest, file: EvalFile, *, dry: bool) -> Prepared:
     if resumed and resumed.is_finished:
         notices.append(f"Run {resumed.plan.run_id} was already complete. This is its verdict as it was then.")
     rescored = find_run(store, request.rescore, file.eval.name) if request.rescore else None
+    if request.failed:
+        request = request.model_copy(update={"cases": [*request.cases, *_failed_cases(store, file, case_set, request)]})
     plan = _plan(request, file, case_set, resumed.plan if resumed else rescored.plan if rescored else None)
     run_source = rescored
-    if resumed or rescored or request.workers > 1 or request.dask:
+    if resumed or rescored or request.reuse or request.workers > 1 or request.dask:
         _learn_secrets(file, case_set)
     if resumed:
         require_unchanged(resumed.plan, plan)
@@ -77,6 +88,11 @@ def _prepare(request: RunRequest, file: EvalFile, *, dry: bool) -> Prepared:
         require_same_inputs(rescored, run.cases)
     require_own_name(store, file, case_set, plan)
     validate(run, request)
+    reuse = Reuse(run, rescored) if request.reuse or rescored else None
+    if reuse:
+        paid_by = {rescored.plan.run_id: rescored.plan.oldest_answers} if rescored else reuse.paid_by
+        more = {"paid_by": paid_by, "reuses_judgements": True, "opened": merged([plan.opened, reuse.opened])}
+        plan = plan.model_copy(update=more)
     baseline, save_amendment = baseline_for(store, file, case_set, plan, request.amend)
     number = 0 if dry else admit(store, file, case_set).number
     if not dry:
@@ -86,7 +102,31 @@ def _prepare(request: RunRequest, file: EvalFile, *, dry: bool) -> Prepared:
         "baseline": baseline and plan.baseline and baseline.run_id,
     }
     run = RunSpec(plan.model_copy(update=settled | {"is_resumed": bool(resumed)}), store, file, case_set, baseline)
-    return Prepared(run, run_source, notices + case_set.notices, is_finished=bool(resumed and resumed.is_finished))
+    prepared = Prepared(run, run_source, notices + case_set.notices, is_finished=bool(resumed and resumed.is_finished))
+    prepared.reuse = reuse
+    return prepared
+
+
+def _failed_cases(store: Store, file: EvalFile, case_set: CaseSet, request: RunRequest) -> list[str]:
+    """Those that failed or lacked a result in the latest run, and that the set still has."""
+    latest = find_run(store, LATEST, file.eval.name)
+    is_open = pl.col("outcome").is_in(["fail", "missing"]) & (
+        pl.col("system").is_in(request.systems) | (not request.systems)
+    )
+    found = latest.read(ANSWERS, ["case_id"], where=is_open)["case_id"].unique()
+    cases = [case for key in found if (case := case_set.by_id.get(key)) and (request.holdout or case.split == "dev")]
+    if not cases:
+        raise InputError(f"--failed: no case failed in the latest run, {latest.plan.run_id}. Leave the option out.")
+    return [case.id for case in cases]
+
+
+def _chosen_ids(request: RunRequest, case_set: CaseSet, earlier: Plan | None, *, holdout: bool) -> list[str]:
+    for key in request.cases:
+        if key not in case_set.by_id:
+            raise InputError(f'--case: no case has the id "{key}". {suggest(key, case_set.by_id)}')
+        if case_set.by_id[key].split == "holdout" and not holdout:
+            raise InputError(f'--case: "{key}" is a holdout case. Add --holdout to run it.')
+    return sorted(case_set.by_id.keys() & (request.cases or (earlier.case_ids if earlier else [])))
 
 
 def prepare_in_worker(store: Store, run_id: str, code_folder: str | None = None) -> Prepared:
@@ -119,16 +159,22 @@ def _plan(request: RunRequest, file: EvalFile, case_set: CaseSet, earlier: Plan 
     except InputError as error:
         raise InputError(f"--tag: {error}") from None
     holdout = request.holdout or bool(earlier and earlier.holdout)
-    cases = select_cases(case_set, tags, holdout)
+    case_ids = _chosen_ids(request, case_set, earlier, holdout=holdout)
+    cases = select_cases(case_set, tags, case_ids, holdout)
     if not cases:
-        raise InputError("No case is selected: all that match are holdout cases. Add --holdout to run them.")
+        raise InputError("No case is selected. If those that match are holdout cases, add --holdout to run them.")
     systems = _systems(request, file, case_set, earlier, is_rescore)
     scorers = bind_scorers(file, case_set.cases)
     opened = earlier.opened if earlier and is_rescore else {}
     of_systems = {part: opened[part] for part in map(system_part, systems) if part in opened}
     trials = max(system.trials for system in systems.values())
     # A small run gets small shards, so that long answers don't pile up in memory and the judge starts early.
-    largest = SMALLEST_SHARD if request.stop_early else min(LARGEST_SHARD, MOST_OPEN_ANSWERS // len(systems))
+    largest = min(LARGEST_SHARD, MOST_OPEN_ANSWERS // len(systems))
+    may_stop = request.stop_early or request.race
+    # A figure over repeats needs all the trials of the cases that have been run.
+    over_repeats = any(
+        OVER_REPEATS.fullmatch(name) or name in ("pass_all", "pass_any", "unstable") for name in file.eval.gate
+    )
     answers_per_shard = max(SMALLEST_SHARD, min(len(cases) * trials // 20, largest))
     return Plan(
         run_id=new_id(),
@@ -146,11 +192,15 @@ def _plan(request: RunRequest, file: EvalFile, case_set: CaseSet, earlier: Plan 
         scorers=scorers,
         metrics=metrics_of(file.eval.scorers),
         tags=tags,
+        case_ids=case_ids,
         holdout=holdout,
         baseline=request.baseline,
         no_baseline=request.no_baseline,
-        cases_per_shard=max(1, answers_per_shard // trials),
-        seed=random.SystemRandom().getrandbits(32) if request.stop_early else None,
+        cases_per_shard=CASES_PER_LOOK if may_stop else max(1, answers_per_shard // trials),
+        seed=random.SystemRandom().getrandbits(32) if may_stop else None,
+        is_breadth_first=may_stop and not over_repeats,
+        is_race=request.race,
+        judge_server=judge_server(file),
         reused_from=earlier.run_id if earlier and request.rescore else None,
         is_rescore=is_rescore,
         opened=opened_by(file.sources.news) | of_systems,

@@ -62,7 +62,7 @@ def seal_verdict(run: RunSpec) -> Summary:
         figures[metric["system"]][metric["slice"]][metric["metric"]] = Figure(**metric)
     corrected = corrected_figures(record, gated_slices(run))
     summary = summarise(run, record, {name: dict(own) for name, own in figures.items()}, corrected)
-    summary.findings = find(run, record, summary)
+    summary.findings += find(run, record, summary)
     row = {
         **{name: getattr(plan, name) for name in ("run_id", "eval", "started_at", "trigger", "git_commit", "holdout")},
         **{name: getattr(summary, name) for name in ("verdict", "reason", "uncalibrated", "reused_from", "spent")},

@@ -17,7 +17,10 @@ class RunRequest(BaseModel):
     store: str | None = Field(None, description="A folder or s3://bucket/prefix. Default: ASSAY_STORE, or .assay.")
     systems: list[str] = Field([], description="Only these systems.")
     tags: list[str] = Field([], description="Only the cases with one of these tags.")
+    cases: list[str] = Field([], description="Only the cases with these ids.")
+    failed: bool = Field(False, description="Only the cases that did not pass in the latest run.")
     holdout: bool = False
+    reuse: bool = Field(False, description="Take unchanged answers and judgements from earlier runs.")
     amend: str | None = Field(None, description="Why cases that the baseline froze were changed.")
     resume: str | None = Field(None, min_length=1, description=f"A run to finish, or `{LATEST}`.")
     rescore: str | None = Field(None, min_length=1, description="A run whose answers are scored anew.")
@@ -27,6 +30,7 @@ class RunRequest(BaseModel):
     no_baseline: bool = False
     budget: float | None = Field(None, gt=0, description="USD.")
     stop_early: bool = False
+    race: bool = Field(False, description="Find the best system, and drop each other one once it can't win.")
     workers: int = Field(1, ge=1, le=256)
     dask: str | None = Field(None, description="A Dask scheduler's address.")
     trigger: str = "deployment"

@@ -41,7 +41,8 @@ class Resumable:
     def continued(self, now: Plan) -> Plan:
         """The old plan's identity and shards, with today's config: the gate and the limits may have changed."""
         old = self.plan
-        kept = ["cases_per_shard", "seed", "trigger", "git_commit", "systems"]
+        kept = ["cases_per_shard", "seed", "is_breadth_first", "is_race", "trigger", "git_commit", "systems"]
+        kept += ["paid_by", "reuses_judgements"]
         if not (now.baseline or now.no_baseline):
             kept += ["baseline", "no_baseline"]
         changes: dict[str, object]
@@ -97,7 +98,11 @@ def _follow(store: Store, run_id: str, under_way: dict[str, Plan]) -> Resumable:
 
 def require_unchanged(old: Plan, now: Plan) -> None:
     changes = ["the set"] if old.set.version != now.set.version else []
-    changes += ["the choice of cases"] if (old.tags, old.holdout) != (now.tags, now.holdout) else []
+    changes += (
+        ["the choice of cases"]
+        if (old.tags, old.case_ids, old.holdout) != (now.tags, now.case_ids, now.holdout)
+        else []
+    )
     for name in old.systems | now.systems:
         if (why := _system_change(old, now, name)) is not None:
             changes.append(f'the system "{name}"' + f" ({why})" * bool(why))

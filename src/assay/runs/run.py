@@ -7,6 +7,7 @@ from typing import Self
 from assay.calibration.judging import Advice, JudgingService
 from assay.calibration.labelled_set import LabelledAnswers
 from assay.core.masking import mask
+from assay.evals.calls.batches import Jobs
 from assay.evals.calls.caller import WHOLE, Budget, CallSession, Part
 from assay.evals.calls.limits import CallLimits
 from assay.evals.loading import EvalSource
@@ -66,7 +67,8 @@ class LiveRun:
 
     @cached_property
     def session(self) -> CallSession:
-        return CallSession(self.called, self.budget, self._part)
+        jobs = Jobs(self.spec.store.objects, f"{work_folder(self.spec.plan.run_id)}/batches")
+        return CallSession(self.called, self.budget, self._part, jobs)
 
     @cached_property
     def judging(self) -> JudgingService:

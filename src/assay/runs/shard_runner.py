@@ -2,25 +2,29 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from math import ceil
-from operator import methodcaller
 
 from attrs import evolve
 
-from assay.calibration.judging import JudgingService
+from assay.calibration.judging import UNNAMED, JudgingService
 from assay.core.answers import Answer
 from assay.core.concurrency import Pool, gather_or_cancel
+from assay.evals.calls.batches import PURPOSE
 from assay.evals.calls.caller import CallSession
 from assay.evals.calls.model import ModelClient
 from assay.evals.checking import Checker
+from assay.evals.judge.criterion import Criterion
 from assay.evals.judge.jobs import Job, run_jobs
+from assay.evals.judge.judge import Assessor, Judgement
 from assay.evals.systems.user import Role
 from assay.results.record.plan import Trust
-from assay.results.record.rows import Trial
+from assay.results.record.rows import Entry, Trial
 from assay.results.run_spec import RunSpec
 from assay.runs.resuming import OpenedFiles, require_same_model
+from assay.runs.reuse import judged_mark
 from assay.runs.shards import ShardRef, StoredShard
 
 _NOT_RECORDED = "there is no recorded answer for this case and trial."
@@ -91,6 +95,7 @@ class ShardRunner:
         system = self._responders[ref.system]
 
         async def answer(trial: Trial) -> None:
+            PURPOSE.set((ref.system, trial.case.id, trial.number))
             if trial.case.goal and self._run.user and self._user:
                 trial.answer = await Role(self._run.user, self._user, trial.case).talk_to(system)
             else:
@@ -123,10 +128,16 @@ class ShardRunner:
         shard, progress = self._shard(ref), self._progress
         trials = [] if ref.is_sealed else _answered(await asyncio.to_thread(shard.load_checked))
         asked = [(trial, criteria) for trial in trials if (criteria := self._checker.still_to_judge(trial.scores))]
+        offers = await asyncio.to_thread(_offers, shard) if self._run.plan.reuses_judgements and asked else {}
         jobs = []
         for trial, criteria in asked:
             kept = trial.judgement if trial.judgement and criteria.keys() <= trial.judgement.scores.keys() else None
-            jobs.append(Job(trial.judgement_key, methodcaller("assess", trial.case, trial.answer, criteria), kept))
+            if trial.answer and not self._run.plan.is_resumed:
+                trial.answer.judged_in = None
+            if trial.answer and offers and not kept:
+                kept = _take_offer(trial, offers.get((trial.case.id, judged_mark(trial.answer)), []), criteria, trust)
+            ask = partial(_assess, ref.system, trial, criteria)
+            jobs.append(Job(trial.judgement_key, ask, kept))
         progress.scored += shard.size - sum(job.is_open for job in jobs)
 
         def count() -> None:
@@ -146,6 +157,30 @@ class ShardRunner:
         if self._opened.has_news:
             async with self._saving:
                 await asyncio.to_thread(self._opened.save)
+
+
+def _assess(system: str, trial: Trial, criteria: Mapping[str, Criterion], judge: Assessor) -> Awaitable[Judgement]:
+    assert trial.answer
+    PURPOSE.set((system, trial.case.id, trial.number))
+    return judge.assess(trial.case, trial.answer, criteria)
+
+
+def _offers(shard: StoredShard) -> dict[tuple[str, str], list[Entry]]:
+    offers = defaultdict(list)
+    for offer in shard.offers.entries():
+        offers[offer["case_id"], offer["of"]].append(offer)
+    return offers
+
+
+def _take_offer(trial: Trial, offers: list[Entry], criteria: Collection[str], trust: Trust) -> Judgement | None:
+    """One that answers every criterion, by a served model that may judge now. That of the same trial comes first."""
+    for offer in sorted(offers, key=lambda offer: offer["trial"] != trial.number):
+        judgement = Judgement.restored(offer["judgement"])
+        may_judge = trust.state == "uncalibrated" or (judgement.served_model or UNNAMED) in trust.served_models
+        if trial.answer and may_judge and all(name in judgement.scores for name in criteria):
+            trial.answer.judged_in = offer["judged_in"]
+            return judgement
+    return None
 
 
 def _answered(trials: list[Trial]) -> list[Trial]:

@@ -9,6 +9,7 @@ from assay.core.score import Score
 from assay.evals.calls.caller import Part
 from assay.evals.cases.case import Case
 from assay.results.compare.drops import FURTHER_TRIALS
+from assay.results.gate.race import looks
 from assay.results.record.plan import Trust
 from assay.results.record.rows import (
     IS_FINAL,
@@ -70,12 +71,19 @@ class ShardRef:
 
 def shards_of(run: RunSpec, part: Part | None = None) -> list[ShardRef]:
     """All shards, or a worker's part. Each worker gets some of every system's, since it has a part of its limits."""
+    plan, slices = run.plan, _slices(run)
     return [
-        ShardRef(run.plan.eval, system, number)
-        for number in range(-(-len(run.cases) // run.plan.cases_per_shard))
-        for offset, system in enumerate(run.plan.systems)
-        if not part or (number + offset) % part.of == part.index
+        ShardRef(plan.eval, system, number)
+        for number in range(slices * (2 if plan.is_breadth_first else 1))
+        for offset, system in enumerate(plan.systems)
+        if (not part or (number + offset) % part.of == part.index)
+        and (number < slices or plan.systems[system].trials > 1)
     ]
+
+
+def _slices(run: RunSpec) -> int:
+    """Where a run goes breadth first, so many shards hold the first trials, and as many again hold the others."""
+    return -(-len(run.cases) // run.plan.cases_per_shard)
 
 
 def further_shard(run: RunSpec, system: str, case_ids: list[str]) -> ShardRef:
@@ -88,12 +96,12 @@ def waves(run: RunSpec) -> Iterator[tuple[list[ShardRef], int]]:
     if run.plan.seed is None:
         yield shards, len(run.cases)
         return
-    start = 0
-    while start <= shards[-1].number:
-        # Waves grow, since each look costs time.
-        end = start + max(1, start // 5)
-        yield [s for s in shards if start <= s.number < end], min(end * run.plan.cases_per_shard, len(run.cases))
-        start = end
+    start, size = 0, run.plan.cases_per_shard
+    for cases_run in looks(run):
+        yield [shard for shard in shards if start <= shard.number * size < cases_run], cases_run
+        start = cases_run
+    if rest := [shard for shard in shards if shard.number >= _slices(run)]:
+        yield rest, len(run.cases)
 
 
 class StoredShard:
@@ -104,6 +112,8 @@ class StoredShard:
         folder, name = work_folder(run.plan.run_id), f"{run.plan.file_prefix(ref.system)}{ref.number:06}"
         kind = "confirmation_" if ref.asked_again else ""
         self.journal = Journal(self._objects, f"{folder}/{kind}journal/{name}")
+        # Judgements of earlier runs, for answers that may come again.
+        self.offers = Journal(self._objects, f"{folder}/{kind}offers/{name}")
         self._checked_key = f"{folder}/{kind}checked/{name}.json"
         self._tables = (CONFIRMATION_ANSWERS, CONFIRMATION_SCORES) if ref.asked_again else (ANSWERS, SCORES)
         self._keys = [f"{folder}/{table.name}/{name}.parquet" for table in self._tables]
@@ -113,13 +123,17 @@ class StoredShard:
     def cases(self) -> list[Case]:
         if self._ref.asked_again:
             return [self._run.case_set.by_id[case_id] for case_id in self._ref.asked_again]
-        size = self._run.plan.cases_per_shard
-        return self._run.cases[self._ref.number * size : (self._ref.number + 1) * size]
+        size, number = self._run.plan.cases_per_shard, self._ref.number % _slices(self._run)
+        return self._run.cases[number * size : (number + 1) * size]
 
     @property
     def trial_numbers(self) -> range:
         trials = self._run.plan.systems[self._ref.system].trials
-        return range(trials, trials + FURTHER_TRIALS) if self._ref.asked_again else range(trials)
+        if self._ref.asked_again:
+            return range(trials, trials + FURTHER_TRIALS)
+        if self._run.plan.is_breadth_first:
+            return range(1) if self._ref.number < _slices(self._run) else range(1, trials)
+        return range(trials)
 
     @property
     def size(self) -> int:

@@ -30,8 +30,12 @@ def start(live: LiveRun) -> RunRef:
         live.is_published = True
         return RunRef(plan.eval, plan.run_id, plan.trust, {}, has_verdict=True)
     # The plan is saved last, so a run that can be resumed has all its seeds.
+    reuse = live.prepared.reuse
     for name in () if store.objects.exists(plan_key(plan.run_id)) else plan.systems:
         _seed(run, name, _reused(run, source, name) if source else _recorded(run, name))
+        if reuse:
+            _seed(run, name, reuse.answers(name))
+            _seed(run, name, reuse.judgements(name), as_offers=True)
         if source and plan.is_resumed:
             _seed_further_trials(run, source, name)
     live.save_plan(plan)
@@ -48,7 +52,7 @@ def _recorded(run: RunSpec, name: str) -> Iterator[Entry]:
 
 
 def _reused(run: RunSpec, source: StoredRun, name: str) -> Iterator[Entry]:
-    # A rescore asks the judge afresh, and people's labels may have been corrected.
+    # A rescore is offered the judgements that still hold, and people's labels may have been corrected.
     keeps_judgements = bool(run.plan.is_resumed and run.eval.judge and run.eval.judge.model)
     scores = source.read(SCORES, None, name, WORTH_KEEPING & pl.lit(keeps_judgements))
     details = source.read(ANSWER_DETAILS, None, name)
@@ -76,21 +80,26 @@ def _seed_further_trials(run: RunSpec, source: StoredRun, name: str) -> None:
         )
 
 
-def _seed(run: RunSpec, system: str, entries: Iterable[Entry]) -> None:
-    shards = {ref.number: StoredShard(run, ref) for ref in shards_of(run) if ref.system == system}
-    number_of = {case.id: number for number, shard in shards.items() for case in shard.cases}
-    lines: dict[int, list[bytes]] = defaultdict(list)
+def _seed(run: RunSpec, system: str, entries: Iterable[Entry], *, as_offers: bool = False) -> None:
+    shards = [StoredShard(run, ref) for ref in shards_of(run) if ref.system == system]
+    shards_with: dict[str, list[StoredShard]] = defaultdict(list)
+    for shard in shards:
+        for case in shard.cases:
+            shards_with[case.id].append(shard)
+    lines: dict[StoredShard, list[bytes]] = defaultdict(list)
 
     def flush() -> None:
         while lines:
-            number, buffered = lines.popitem()
-            shards[number].journal.write_lines(buffered)
+            shard, buffered = lines.popitem()
+            (shard.offers if as_offers else shard.journal).write_lines(buffered)
 
     size = 0
     for entry in entries:
-        if (number := number_of.get(entry["case_id"])) is not None:
-            lines[number].append(line := encode_entry(entry))
-            if (size := size + len(line)) > MOST_BUFFERED_BYTES:
-                flush()
-                size = 0
+        for shard in shards_with.get(entry["case_id"], ()):
+            if as_offers or entry["trial"] in shard.trial_numbers:
+                lines[shard].append(line := encode_entry(entry))
+                size += len(line)
+        if size > MOST_BUFFERED_BYTES:
+            flush()
+            size = 0
     flush()

@@ -39,6 +39,7 @@ def validate(run: RunSpec, request: RunRequest) -> None:
         with run.file.at("gate", metric):
             _threshold_fits(run, metric)
     _costs_are_known(run, request)
+    _may_stop_or_wait(run, request)
     if request.workers > 1 or request.dask:
         _can_reach_workers(run, request)
 
@@ -139,9 +140,26 @@ def _costs_are_known(run: RunSpec, request: RunRequest) -> None:
             raise run.file.problem(("systems", name), message)
 
 
+def _may_stop_or_wait(run: RunSpec, request: RunRequest) -> None:
+    if run.plan.is_race and len(run.plan.systems) < 2:
+        raise InputError("--race needs two systems or more. For one, use --stop-early.")
+    if run.plan.is_race and all(scorer.role == "measure" for scorer in run.scorers.values()):
+        raise InputError("--race goes by pass_rate, and every scorer is only a measure. Make one of them hard.")
+    called = [*run.live_systems.values(), run.user, run.eval.judge if run.criteria else None]
+    if any(isinstance(each, ModelConfig) and each.batch for each in called):
+        if run.plan.seed is not None:
+            raise InputError(
+                "--stop-early and --race wait for a few cases at a time, and a batch may take a day. Remove `batch`."
+            )
+        if request.budget:
+            raise InputError("A batch is paid for as a whole, so --budget can't stop it. See its cost with --dry-run.")
+
+
 def _can_reach_workers(run: RunSpec, request: RunRequest) -> None:
-    if request.stop_early:
-        raise InputError("--stop-early takes results in order, in one process. Leave out --workers and --dask.")
+    if run.plan.seed is not None:
+        raise InputError(
+            "--stop-early and --race take results in order, in one process. Leave out --workers and --dask."
+        )
     if request.dask and request.workers > 1:
         raise InputError("--dask uses all of the cluster's workers. Leave out --workers.")
     if request.dask and run.store.objects.is_local and not re.search(r"(^|//)(localhost|127\.|\[::1\])", request.dask):

@@ -1,6 +1,9 @@
 """SQL over the store, with DuckDB."""
 
 import re
+from datetime import UTC, datetime
+from functools import lru_cache
+from io import BytesIO
 from typing import Any
 
 import duckdb
@@ -12,6 +15,8 @@ from assay.store.schema import TEXT, Table
 from assay.store.store import Store
 from assay.store.tables import ALL_TABLES
 
+SMALL_FILE, MOST_KEPT_FILES = 2_000_000, 64
+_LONG_AGO = datetime(2000, 1, 1, tzinfo=UTC)
 # The types that polars or JSON has no place for.
 _TEXT_ONLY = re.compile(r"\b(INTERVAL|BLOB|BIT|UNION|VARIANT|BIGNUM|UUID|TIME WITH)\b")
 
@@ -25,6 +30,8 @@ class _Listed(AbstractFileSystem):  # type: ignore[misc]
         super().__init__()
         self._s3 = s3
         self.known: dict[str, int] = {}
+        # DuckDB opens a file more than once, and reads its footer apart from its rows.
+        self._whole = lru_cache(MOST_KEPT_FILES)(s3.cat_file)
 
     def info(self, path: str, **_: Any) -> Any:
         path = self._strip_protocol(path)
@@ -34,10 +41,14 @@ class _Listed(AbstractFileSystem):  # type: ignore[misc]
         return self._s3.ls(path, detail)
 
     def modified(self, path: str) -> Any:
-        return self._s3.modified(path)
+        # A table's files never change.
+        return _LONG_AGO if self._strip_protocol(path) in self.known else self._s3.modified(path)
 
     def _open(self, path: str, mode: str = "rb", **_: Any) -> Any:
-        return self._s3.open(path, mode)
+        size = self.known.get(self._strip_protocol(path))
+        if size is None or size > SMALL_FILE:
+            return self._s3.open(path, mode, size=size)
+        return BytesIO(self._whole(path))
 
 
 def query(store: Store, sql: str, *, reveal: bool = False) -> pl.DataFrame:

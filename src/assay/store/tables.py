@@ -99,7 +99,7 @@ SCORES = Table(
 )
 
 # A row for each answer that has any of these. They stand apart, so that all files of `answers` have the same columns.
-DETAILS = {"first_token": NUMBER, "trace_id": KEY, "user_model": KEY, "user_cost": NUMBER}
+DETAILS = {"first_token": NUMBER, "trace_id": KEY, "user_model": KEY, "user_cost": NUMBER, "judged_in": KEY}
 ANSWER_DETAILS = Table("answer_details", "run", _ANSWER_KEY | DETAILS)
 
 METRICS = Table(

@@ -11,6 +11,7 @@ from typing import Self, TypeVar
 
 from assay.core.answers import Answer
 from assay.core.formatting import dollars, seconds
+from assay.evals.calls.batches import MOST_WAITING, Batcher, Jobs
 from assay.evals.calls.http import Fault, Http
 from assay.evals.calls.limits import DEFAULT_CONCURRENCY, CallLimits, Limiter, RateLimits
 
@@ -209,13 +210,23 @@ def _least(values: Iterable[Number | None]) -> Number | None:
 
 
 class CallSession:
-    def __init__(self, called: Iterable[CallLimits], budget: Budget | None = None, part: Part = WHOLE) -> None:
-        self.http = Http()
+    def __init__(
+        self, called: Iterable[CallLimits], budget: Budget | None = None, part: Part = WHOLE, jobs: Jobs | None = None
+    ) -> None:
+        """Without `jobs`, where a run keeps its batches, every call is sent at once."""
+        self.http, self.jobs = Http(), jobs
+        self._batchers: list[Batcher] = []
         self.budget = budget or Budget()
         self._limiters = {name: Limiter(limits) for name, limits in rate_limits(called, part).items()}
 
     def caller(self, name: str, limits: CallLimits) -> Caller:
         return Caller(name, limits, self._limiters[limits.destination()], self.budget)
+
+    def batched(self, name: str, limits: CallLimits) -> tuple[Caller, Batcher]:
+        """Calls that wait for a batch take none of their destination's slots."""
+        assert self.jobs
+        self._batchers.append(Batcher(name, self.http, self.jobs))
+        return Caller(name, limits, Limiter(RateLimits(MOST_WAITING)), self.budget), self._batchers[-1]
 
     async def __aenter__(self) -> Self:
         return self
@@ -224,4 +235,6 @@ class CallSession:
         await self.close()
 
     async def close(self) -> None:
+        for batcher in self._batchers:
+            batcher.close()
         await self.http.close()

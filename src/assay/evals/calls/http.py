@@ -154,7 +154,8 @@ class Http:
 
 
 class Received:
-    def __init__(self) -> None:
+    def __init__(self, largest: int = LARGEST_REPLY) -> None:
+        self._largest = largest
         self.content, self.content_type = bytearray(), ""
         self.cookies: Any = None
         self.is_success = False
@@ -180,8 +181,8 @@ class Received:
             self.content += await response.content.readany()
             self._lengths.append(len(self.content))
             self._times.append(time.perf_counter() - self._started)
-            if len(self.content) > LARGEST_REPLY:
-                raise Fault("refused", f"the reply is longer than the limit of {LARGEST_REPLY >> 20} MB.")
+            if len(self.content) > self._largest:
+                raise Fault("refused", f"the reply is longer than the limit of {self._largest >> 20} MB.")
             # A service may keep the connection open after this.
             if _LAST_EVENT.search(self.content[-20:]):
                 return

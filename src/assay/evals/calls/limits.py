@@ -26,7 +26,7 @@ class CallLimits(Config):
     )
 
     # These change how answers are fetched, not what they are, so no fingerprint counts them.
-    OPERATIONAL: ClassVar[set[str]] = {"concurrency", "rpm", "tpm", "timeout", "retries", "price", "api_key"}
+    OPERATIONAL: ClassVar[set[str]] = {"concurrency", "rpm", "tpm", "timeout", "retries", "price", "api_key", "batch"}
     # What it must report for a call's cost to be known.
     COST_SOURCE: ClassVar[str] = "`cost`"
 

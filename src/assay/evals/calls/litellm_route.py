@@ -7,7 +7,8 @@ import re
 import warnings
 from contextlib import suppress
 from contextvars import ContextVar
-from functools import wraps
+from datetime import timedelta
+from functools import partial, wraps
 from importlib import import_module
 from importlib.util import find_spec
 from typing import Any, cast
@@ -18,8 +19,9 @@ from litellm.litellm_core_utils.hidden_params import get_hidden_params
 
 from assay.core.masking import describe
 from assay.core.messages import RawMessage
+from assay.evals.calls.batches import Batcher
 from assay.evals.calls.http import UNTRUSTED, Fault, http_fault, private_ca
-from assay.evals.calls.reply import Reply, read_completion
+from assay.evals.calls.reply import Exchange, Reply, read_completion
 
 litellm.suppress_debug_info = True
 
@@ -34,6 +36,17 @@ if (bundle := private_ca()) and not os.environ.get("SSL_CERT_FILE"):
 
 # During one of our calls, the HTTP responses that it has had.
 _responses: ContextVar[list[Any] | None] = ContextVar("responses", default=None)
+# And what takes the place of the network for it.
+_batcher: ContextVar[Batcher | None] = ContextVar("batcher", default=None)
+
+
+def _sendable(headers: Any) -> dict[str, str]:
+    """Without those that belong to one connection or body."""
+    return {
+        name: value
+        for name, value in headers.items()
+        if name not in ("host", "content-length", "connection", "accept-encoding")
+    }
 
 
 def _watch(library: Any) -> None:
@@ -47,7 +60,14 @@ def _watch(library: Any) -> None:
     async def watched(*arguments: Any, **options: Any) -> Any:
         if (responses := _responses.get()) is None:
             return await send_async(*arguments, **options)
-        responses.append(await send_async(*arguments, **options | {"follow_redirects": False}))
+        if batcher := _batcher.get():
+            request = options.get("request") or arguments[1]
+            outcome = await batcher.send(str(request.url), _sendable(request.headers), request.content)
+            headers = {"content-type": "application/json"}
+            responses.append(library.Response(outcome.status, content=outcome.body, headers=headers, request=request))
+            responses[-1].elapsed = timedelta()
+        else:
+            responses.append(await send_async(*arguments, **options | {"follow_redirects": False}))
         return responses[-1]
 
     @wraps(send_sync)
@@ -111,9 +131,13 @@ def _files_in(request: dict[str, Any]) -> list[bytes]:
     return re.findall(rb'"data:[\w/.+-]+;base64,([^"]{1,400})', orjson.dumps(contents)) if contents else []
 
 
-async def complete(request: dict[str, Any]) -> Reply:
+async def complete(request: dict[str, Any], batcher: Batcher | None = None) -> tuple[Reply, Exchange | None]:
     request["messages"] = [piece for message in request["messages"] for piece in _in_written_order(message)]
-    response, native = await _call(litellm.acompletion, request)
+    token = _batcher.set(batcher)
+    try:
+        response, native, sent = await _call(litellm.acompletion, request)
+    finally:
+        _batcher.reset(token)
     reply = read_completion(response.model_dump(warnings=False), native)
     answer, counted = reply.answer, getattr(response, "usage", None)
     if answer.cost is None and (cost := _cost(response)):
@@ -122,7 +146,19 @@ async def complete(request: dict[str, Any]) -> Reply:
         answer.cost = cost + uncounted * price[1] if price else None
     if isinstance(native, dict) and native.get("type") == "message" and reply.message.get("thinking_blocks"):
         reply.message[_CLAUDE_BLOCKS] = native["content"]
-    return reply
+    if not (sent and isinstance(native, dict) and native.get("choices")):
+        return reply, None
+    provider = (get_hidden_params(response) or {}).get("custom_llm_provider")
+    cost_of_reply = partial(_cost_of_reply, request["model"], provider)
+    return reply, Exchange(str(sent.url), _sendable(sent.headers), sent.content, native, cost_of_reply)
+
+
+def _cost_of_reply(asked: str, provider: str | None, native: Any) -> float | None:
+    with suppress(Exception):
+        response = litellm.ModelResponse(model=native.get("model"), usage=litellm.Usage(**native["usage"]))
+        options = {"custom_llm_provider": provider, "service_tier": native.get("service_tier")}
+        return float(litellm.completion_cost(response, asked, **options)) or None
+    return None
 
 
 def _in_written_order(message: RawMessage) -> list[RawMessage]:
@@ -144,7 +180,7 @@ def _in_written_order(message: RawMessage) -> list[RawMessage]:
 
 async def embed(request: dict[str, Any]) -> tuple[Any, float | None]:
     """The reply in OpenAI's format, and its cost."""
-    response, _ = await _call(litellm.aembedding, request)
+    response, *_ = await _call(litellm.aembedding, request)
     return response.model_dump(warnings=False), _cost(response)
 
 
@@ -153,8 +189,8 @@ def _cost(response: Any) -> float | None:
     return (get_hidden_params(response) or {}).get("response_cost") or None
 
 
-async def _call(function: Any, request: dict[str, Any]) -> tuple[Any, Any]:
-    """LiteLLM's response, and the provider's own as JSON."""
+async def _call(function: Any, request: dict[str, Any]) -> tuple[Any, Any, Any]:
+    """LiteLLM's response, the provider's own as JSON, and the request that got it."""
     responses: list[Any] = []
     files = _files_in(request)
     token = _responses.set(responses)
@@ -171,8 +207,8 @@ async def _call(function: Any, request: dict[str, Any]) -> tuple[Any, Any]:
     if files and responses and not all(start in responses[-1].request.content for start in files):
         raise Fault("refused", "LiteLLM does not pass this kind of attachment on to this model. Use another model.")
     with suppress(Exception):  # It is no JSON, or came by another way than httpx.
-        return response, orjson.loads(responses[-1].content)
-    return response, None
+        return response, orjson.loads(responses[-1].content), responses[-1].request
+    return response, None, None
 
 
 def _fault(error: Exception, model: str, response: Any) -> Fault:

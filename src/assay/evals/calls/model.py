@@ -12,13 +12,16 @@ from assay.core.answers import Answer
 from assay.core.masking import excerpt, is_secret, without_url_secrets
 from assay.core.messages import RawMessage
 from assay.core.models import JsonObject, problem_at
+from assay.evals.calls.batches import BATCH_SHARE, Batcher
 from assay.evals.calls.caller import CallSession
-from assay.evals.calls.http import Fault, host_of, read_json, require_http_url
+from assay.evals.calls.direct import DirectRoute, direct_route, shape_of
+from assay.evals.calls.http import Fault, host_of, http_fault, read_json, require_http_url
 from assay.evals.calls.limits import CallLimits
 from assay.evals.calls.prices import MILLION, Price, priced
 from assay.evals.calls.reply import Reply, declined_reply, read_completion
 
 CHARACTERS_PER_TOKEN = 4
+MOST_ROUTES = 1000
 # About what providers count for an image or a page.
 TOKENS_PER_FILE = 1500
 _DATA_URL = re.compile(rb'"data:[\w/.+-]+;base64,[^"]*+"')
@@ -32,6 +35,7 @@ class ModelConfig(CallLimits):
     api_key: str | None = Field(None, repr=False)
     params: JsonObject = Field({}, description="Sent with each request, such as temperature or max_tokens.")
     price: Price | None = None
+    batch: bool = Field(False, description="Send a run's calls through the provider's batch API, at half the price.")
 
     @field_validator("params")
     @classmethod
@@ -50,6 +54,8 @@ class ModelConfig(CallLimits):
             from assay.evals.calls import litellm_route
 
             litellm_route.require_access(self.model, {"api_key": self.api_key, **self.params})
+            if self.batch and litellm_route.provider_of(self.model, self.params) not in ("openai", "anthropic"):
+                raise ValueError("`batch` works with OpenAI's and Anthropic's APIs only. Remove it.")
 
     def destination(self) -> str:
         url = self.endpoint or self.params.get("api_base") or self.params.get("base_url")
@@ -98,7 +104,13 @@ def _url_of(endpoint: str, route: str) -> str:
 
 class ModelClient:
     def __init__(self, name: str, config: ModelConfig, session: CallSession) -> None:
-        self.caller = session.caller(name, config)
+        self._batcher: Batcher | None = None
+        if config.batch and session.jobs:
+            self.caller, self._batcher = session.batched(name, config)
+        else:
+            self.caller = session.caller(name, config)
+        # What LiteLLM has settled, by the shape of a request. None where it must go on sending them itself.
+        self._routes: dict[bytes, DirectRoute | None] = {}
         self._config, self._http = config, session.http
         self._headers = {"Content-Type": "application/json"}
         if config.api_key:
@@ -121,9 +133,17 @@ class ModelClient:
                     raise
                 reply = declined_reply()
             message = reply.message
-            return self._priced(reply.answer)
+            answer = self._priced(reply.answer)
+            if self._batcher and answer.cost:
+                answer.cost *= BATCH_SHARE
+            return answer
 
-        answer = await self.caller.call(send, self._tokens(request))
+        answer = await self.caller.call(send, self._tokens(request), times_itself=bool(self._batcher))
+        if self._batcher:
+            if self._batcher.fault:
+                raise self._batcher.fault
+            # The wait for a batch says nothing of the model's speed.
+            answer.latency = None
         return Reply(answer, message)
 
     async def embed(self, texts: list[str]) -> list[list[float]] | str:
@@ -154,11 +174,29 @@ class ModelClient:
         return len(text) // CHARACTERS_PER_TOKEN + files * TOKENS_PER_FILE + (self._config.most_output_tokens or 0)
 
     async def _complete(self, request: dict[str, Any]) -> Reply:
+        if self._config.endpoint and self._batcher:
+            url = _url_of(self._config.endpoint, "chat/completions")
+            outcome = await self._batcher.send(url, self._headers, orjson.dumps(request))
+            if outcome.status != 200:
+                raise http_fault(outcome.status, outcome.body.decode())
+            return read_completion(read_json(outcome.body))
         if self._config.endpoint:
             return read_completion(await self._post("chat/completions", request))
         from assay.evals.calls import litellm_route
 
-        return await litellm_route.complete(self._for_litellm(request))
+        shape = None if self._batcher else shape_of(request)
+        if shape and (route := self._routes.get(shape)):
+            try:
+                return await route.complete(self._http, request["messages"])
+            except Fault as fault:
+                # A token may have run out, and only LiteLLM can get another.
+                if not str(fault).startswith("HTTP 401"):
+                    raise
+                self._routes[shape] = None
+        reply, exchange = await litellm_route.complete(self._for_litellm(request), self._batcher)
+        if shape and shape not in self._routes and len(self._routes) < MOST_ROUTES:
+            self._routes[shape] = direct_route(request, reply, exchange) if exchange else None
+        return reply
 
     async def _post(self, route: str, request: dict[str, Any]) -> Any:
         url = _url_of(self._config.endpoint or "", route)

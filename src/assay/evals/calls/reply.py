@@ -1,5 +1,6 @@
 """Reading a model's reply, in the chat format that endpoints send and LiteLLM translates to."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,6 +19,18 @@ class Reply:
     answer: Answer
     # As it came, reasoning and signatures included, since providers want that back in a later request.
     message: RawMessage
+
+
+@dataclass(frozen=True)
+class Exchange:
+    """A call as LiteLLM made it."""
+
+    url: str
+    headers: dict[str, str]
+    request: bytes
+    reply: Any
+    # What LiteLLM would charge for this reply, or for another.
+    cost_of: Callable[[Any], float | None]
 
 
 def declined_reply() -> Reply:

@@ -161,6 +161,12 @@ class Case(BaseModel):
         further = {name: content[name] for name in ("goal", "attachments", "tools") if name in content}
         return digest([content.get(name) for name in ("input", "turns", "variables")] + [further] * bool(further))
 
+    def judged(self) -> str:
+        """A hash of all that a judge's verdict can rest on."""
+        return digest(
+            {name: part for name, part in self.content().items() if name not in ("tags", "source", "split", "checks")}
+        )
+
 
 _COLUMN_OF = {name: field.alias or name for name, field in Case.model_fields.items()}
 _UNSAID = {name: field.get_default(call_default_factory=True) for name, field in Case.model_fields.items()}

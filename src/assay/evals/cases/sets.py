@@ -50,6 +50,14 @@ class CaseSet:
         return {case.id: case for case in self.cases}
 
     @cached_property
+    def untagged(self) -> dict[str, str]:
+        """Each case's hash without its tags, which change neither what is asked nor what is right."""
+        return {
+            case.id: digest(case.model_copy(update={"tags": []}).content()) if case.tags else self.hashes[case.id]
+            for case in self.cases
+        }
+
+    @cached_property
     def _tags(self) -> dict[str, str]:
         return {tag.casefold(): tag for case in self.cases for tag in case.tags}
 

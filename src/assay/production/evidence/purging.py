@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Literal
 
+import orjson
 import polars as pl
 
 from assay.calibration.calibrator import JOURNALS
@@ -142,8 +143,11 @@ def other_copies(store: Store, targets: Sequence[Target]) -> Iterator[str]:
     related, size = set(purged), -1
     while size < (size := len(related)):
         related |= {each for pair in origins.items() if pair[1] and related & set(pair) for each in pair}
+    for run_id, plan in store.read(RUNS, columns=["run_id", "plan"]).rows() if runs else ():
+        paid_by = set(orjson.loads(plan).get("paid_by", ()))
+        related |= paid_by if run_id in purged else {run_id} if paid_by & purged else set()
     if sharing := sorted((related - purged) & origins.keys()):
-        yield f"The same answers are also in run {listed(sharing)}, through --resume or --rescore."
+        yield f"The same answers are also in run {listed(sharing)}, through --resume, --rescore or --reuse."
     if labels := store.read(LABELS, columns=["run_id"]).filter(pl.col("run_id").is_in(runs)).height:
         yield f"{counted(labels, 'label')} keep a copy of the answers that were labelled."
     if purged & {each for pair in store.read(PAIRWISE, columns=["run_a", "run_b"]).rows() for each in pair}:

@@ -1,6 +1,6 @@
 """A baseline, and the file that pins it: fingerprints, case hashes and outcomes, but no case's text."""
 
-from collections.abc import Set
+from collections.abc import Mapping, Set
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -14,8 +14,9 @@ from assay.core.errors import InputError
 from assay.core.files.text import decode, read_bytes, write_whole
 from assay.core.hashing import digest
 from assay.core.models import Record
+from assay.evals.cases.sets import CaseSet
 from assay.evals.sources import noted
-from assay.results.compare.side import Profile, Side
+from assay.results.compare.side import Profile, Side, retagged
 from assay.results.record.tallies import TALLY_SCHEMA, Tallies
 from assay.store.schema import FORMAT_VERSION
 
@@ -26,6 +27,9 @@ PIN_SUFFIX = "baseline.json"
 class Baseline:
     run_id: str
     sides: dict[str, Side]
+
+    def retagged(self, untagged: Mapping[str, str], now: CaseSet) -> "Baseline":
+        return Baseline(self.run_id, {name: retagged(side, untagged, now) for name, side in self.sides.items()})
 
 
 class Amendment(Record):
@@ -53,10 +57,12 @@ class Pin(Record):
     checksum: str | None = None
     amendments: list[Amendment] = []
     cases: dict[str, str]
+    # The hashes without tags, of the cases that have any.
+    untagged: dict[str, str] = {}
     systems: dict[str, PinnedSystem]
 
     @classmethod
-    def of(cls, eval_name: str, baseline: Baseline) -> "Pin":
+    def of(cls, eval_name: str, baseline: Baseline, case_set: CaseSet) -> "Pin":
         first = next(iter(baseline.sides.values()))
         pin = cls(
             eval=eval_name,
@@ -65,6 +71,7 @@ class Pin(Record):
             scorers=first.scorers,
             scorer_files=first.scorer_files,
             cases=dict(first.hashes.sort("case_id").iter_rows()),
+            untagged={key: content for key, content in case_set.untagged.items() if content != case_set.hashes[key]},
             systems={name: _pinned(side) for name, side in baseline.sides.items()},
         )
         pin.checksum = pin._checksum()
@@ -72,7 +79,7 @@ class Pin(Record):
 
     def _checksum(self) -> str:
         outcomes = {name: system.outcomes for name, system in self.systems.items()}
-        return digest(self.scorers, self.scorer_files, self.cases, outcomes)
+        return digest(self.scorers, self.scorer_files, self.cases, outcomes, *[self.untagged] * bool(self.untagged))
 
     def is_whole(self, dev_cases: Set[str]) -> bool:
         """Whether it is as it was written. `dev_cases` are some of those that each of its systems must have run."""

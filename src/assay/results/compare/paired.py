@@ -12,7 +12,7 @@ from assay.core.stats.intervals import Interval, mean_interval
 from assay.core.stats.paired import difference_interval, sign_flip_p, smallest_visible_change
 from assay.evals.sources import WRITTEN
 from assay.results.compare.drops import drop_tests
-from assay.results.compare.side import Side, changes_between, side_of, unchanged_cases, unseen
+from assay.results.compare.side import Side, changes_between, retagged, side_of, unchanged_cases, unseen
 from assay.results.record.stored import StoredRun, find_run
 from assay.results.record.summary import Comparison, Difference, SideFacts
 from assay.results.record.tallies import CASE_MEAN, Tallies, bounded
@@ -191,10 +191,12 @@ def compare_stored(first: tuple[StoredRun, str], second: tuple[StoredRun, str], 
             f"Runs {ids} were scored differently ({listed(changed)}). Score the earlier answers anew with "
             f"`assay run EVAL --rescore {a.profile.run_id}`, and compare that run."
         )
+    if a.set_version != b.set_version:
+        a = retagged(a, first[0].case_set.untagged, second[0].case_set)
     unchanged = unchanged_cases(a, b).height
     if not unchanged:
         raise InputError(f"Runs {ids} have no case in common, so they can't be compared.")
-    if a.set_version != b.set_version and not shared:
+    if unchanged < max(a.hashes.height, b.hashes.height) and not shared:
         raise InputError(
             f"Runs {ids} used different versions of the set ({a.set_version}, {b.set_version}). "
             f"Add --shared to compare the {unchanged:,} unchanged cases."

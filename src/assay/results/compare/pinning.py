@@ -12,6 +12,7 @@ from assay.core.errors import InputError, listed
 from assay.core.hashing import new_id
 from assay.core.metrics import SLACK
 from assay.evals.cases.sets import CaseSet
+from assay.evals.cases.versions import load_version
 from assay.evals.fingerprints import scorer_part
 from assay.evals.loading import EvalFile
 from assay.evals.usercode.project_files import changed_files
@@ -23,7 +24,7 @@ from assay.results.record.plan import Plan
 from assay.results.record.stored import StoredRun, find_run
 from assay.results.record.tallies import Tallies
 from assay.store.store import Store, current_user
-from assay.store.tables import AMENDMENTS, BASELINES
+from assay.store.tables import AMENDMENTS, BASELINES, CASES
 
 _AGAINST_BASELINE = ("regression", "old_fault", "max_drop", "max_ratio")
 
@@ -41,8 +42,9 @@ def pin_baseline(run: StoredRun, path: Path, amend: str | None = None) -> Pin:
     _require_reason(amend)
     baseline = baseline_of(run)
     old = read_pin(path)
-    pin = Pin.of(run.plan.eval, _with_gaps_filled(baseline, old.baseline()) if old else baseline)
-    if old and (fault := _fault_against(old, run, baseline)) and not amend:
+    before = old and old.baseline().retagged(_untagged(run.store, old), run.case_set)
+    pin = Pin.of(run.plan.eval, _with_gaps_filled(baseline, before) if before else baseline, run.case_set)
+    if before and (fault := _fault_against(before, run, baseline)) and not amend:
         raise InputError(
             f"Run {pin.run_id} doesn't hold up against the baseline in {path.name}: {fault}. "
             'To accept that, add --amend "why".'
@@ -55,6 +57,13 @@ def pin_baseline(run: StoredRun, path: Path, amend: str | None = None) -> Pin:
     row = {"eval": pin.eval, "run_id": pin.run_id, "set_version": pin.set_version}
     run.store.add(BASELINES, pin.eval, new_id(), [row | {"at": datetime.now(UTC), "by": current_user()}])
     return pin
+
+
+def _untagged(store: Store, pin: Pin) -> dict[str, str]:
+    """A pin that doesn't list them may have its set in the store."""
+    if not pin.untagged and store.files(CASES, pin.set_version):
+        return load_version(store, pin.set_version).untagged
+    return pin.cases | pin.untagged
 
 
 def _with_gaps_filled(new: Baseline, old: Baseline) -> Baseline:
@@ -75,14 +84,14 @@ def _with_gaps_filled(new: Baseline, old: Baseline) -> Baseline:
     return Baseline(new.run_id, sides)
 
 
-def _fault_against(old: Pin, run: StoredRun, new: Baseline) -> str | None:
-    if left_out := old.systems.keys() & run.plan.config["systems"].keys() - new.sides.keys():
+def _fault_against(old: Baseline, run: StoredRun, new: Baseline) -> str | None:
+    if left_out := old.sides.keys() & run.plan.config["systems"].keys() - new.sides.keys():
         return f"it leaves out the system {listed(sorted(left_out))}"
     for name, system in run.summary.systems.items():
         for ruling in system.rulings if run.summary.baseline == old.run_id else ():
             if ruling.rule in _AGAINST_BASELINE and ruling.verdict in ("fail", "incomplete"):
                 return ruling.reason.partition(". ")[0]
-        before = old.baseline().sides.get(name)
+        before = old.sides.get(name)
         # It was run with --no-baseline, or before that baseline was pinned.
         if before and run.summary.baseline != old.run_id and not differing_scorers(before, new.sides[name]):
             comparison = compare_sides(before, new.sides[name], run.slices)
@@ -101,24 +110,26 @@ def baseline_for(
 ) -> tuple[Baseline | None, Callable[[], None]]:
     """The baseline that this run is held to, and the step that records its amendment once the run is accepted."""
     path = file.beside(PIN_SUFFIX)
-    pin = read_pin(path)
+    pin = None if plan.no_baseline and not amend else read_pin(path)
     if pin and not pin.is_whole(
         {c.id for c in case_set.cases if c.split == "dev" and pin.cases.get(c.id) == case_set.hashes[c.id]}
     ):
         raise damaged(path)
     _require_reason(amend)
     save_amendment: Callable[[], None] = _nothing
-    if pin and (edited := _edited(pin.frozen(), case_set)):
+    untagged = _untagged(store, pin) if pin and pin.set_version != case_set.version else {}
+    if pin and (edited := _edited(pin.frozen(), untagged, case_set)):
         if not amend:
             raise _frozen(f"{path.name} froze the set", edited, pin.frozen())
         amendment = Amendment(reason=amend, by=current_user(), at=datetime.now(UTC), cases=edited)
         save_amendment = partial(_amend, store, pin, path, amendment, plan)
     if plan.baseline:
         run = find_run(store, plan.baseline, plan.eval)
+        untagged = run.case_set.untagged if run.plan.set.version != case_set.version else {}
         baseline = baseline_of(run)
         hashes = dict(run.cases.select("case_id", "hash").iter_rows())
         if not (amend or (pin and any(each.cases for each in pin.amendments))) and (
-            edited := _edited(hashes, case_set)
+            edited := _edited(hashes, untagged, case_set)
         ):
             raise _frozen(f"Run {baseline.run_id} is the baseline", edited, hashes)
     # Rescoring the pinned run is how a baseline follows a change of scorers.
@@ -127,15 +138,19 @@ def baseline_for(
     else:
         return None, save_amendment
     _require_fit(baseline, file, plan, f"run {baseline.run_id}" if plan.baseline else path.name)
-    return baseline, save_amendment
+    return baseline.retagged(untagged, case_set), save_amendment
 
 
 def _nothing() -> None:
     pass
 
 
-def _edited(frozen: Mapping[str, str], case_set: CaseSet) -> dict[str, str | None]:
-    return {id_: case_set.hashes.get(id_) for id_, content in frozen.items() if case_set.hashes.get(id_) != content}
+def _edited(frozen: Mapping[str, str], untagged: Mapping[str, str], case_set: CaseSet) -> dict[str, str | None]:
+    """The cases that are gone, or differ in more than their tags."""
+    differing = {
+        key: case_set.hashes.get(key) for key, content in frozen.items() if case_set.hashes.get(key) != content
+    }
+    return {key: now for key, now in differing.items() if not now or case_set.untagged[key] != untagged.get(key)}
 
 
 def _frozen(why: str, edited: Mapping[str, str | None], frozen: Mapping[str, str]) -> InputError:

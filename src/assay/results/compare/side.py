@@ -1,6 +1,7 @@
 """One system's results in one run: what a baseline pins, and what a comparison has on each side."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from difflib import unified_diff
 from typing import Any
 
@@ -10,6 +11,7 @@ from assay.core.files.cells import as_text
 from assay.core.masking import excerpt
 from assay.core.metrics import LATENCIES
 from assay.core.models import Record
+from assay.evals.cases.sets import CaseSet
 from assay.evals.fingerprints import OPAQUE, OPAQUE_FUNCTION, is_opaque, scorer_part, system_part
 from assay.evals.sources import is_noted, noted
 from assay.results.record.figures import Figures
@@ -73,6 +75,13 @@ def side_of(record: RunRecord, system: str, figures: Figures, served_models: lis
 
 def unchanged_cases(a: Side, b: Side) -> pl.DataFrame:
     return a.hashes.join(b.hashes, on=["case_id", "hash"]).select("case_id")
+
+
+def retagged(side: Side, untagged: Mapping[str, str], now: CaseSet) -> Side:
+    """With today's hash for each case of which only the tags have changed. `untagged` are the side's own hashes."""
+    same = {key: now.hashes[key] for key, content in untagged.items() if now.untagged.get(key) == content}
+    today = pl.col("case_id").replace_strict(same, default=pl.col("hash"), return_dtype=pl.String)
+    return replace(side, hashes=side.hashes.with_columns(hash=today)) if same else side
 
 
 def changes_between(a: Profile, b: Profile) -> list[Change]:

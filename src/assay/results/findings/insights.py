@@ -61,7 +61,7 @@ def ranking(run: RunSpec, record: RunRecord, summary: Summary) -> Iterator[Findi
         for name, system in summary.systems.items()
         if system.complete and (rate := system.metrics["pass_rate"].value) is not None
     }
-    if len(rates) < 2:
+    if len(rates) < 2 or run.plan.is_race:
         return
     order = sorted(rates, key=lambda name: -rates[name])
     dev = record.cases_in(ALL)

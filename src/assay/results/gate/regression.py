@@ -68,7 +68,7 @@ def _worse_means(results: SystemResults) -> Iterator[Ruling]:
         )
 
 
-def _held_rates(run: RunSpec) -> list[str]:
+def held_rates(run: RunSpec) -> list[str]:
     gated = [name for name in run.eval.gate if (m := run.plan.metrics[name]).is_rate and not m.lower_is_better]
     return list(dict.fromkeys(["pass_rate", *gated]))
 
@@ -78,14 +78,14 @@ def _drop_tests(run: RunSpec, record: RunRecord, system: str, again: Tallies | N
     baseline = run.baseline.sides[system]
     slices = record.slices.join(record.cases.join(baseline.hashes, on=["case_id", "hash"]), on="case_id", how="semi")
     # The metrics over a case's repeats follow from pass_rate, and have no trials of their own to permute.
-    metrics = {m: run.eval.gate.get(m) for m in _held_rates(run) if m == "pass_rate" or not is_built_in(m)}
+    metrics = {m: run.eval.gate.get(m) for m in held_rates(run) if m == "pass_rate" or not is_built_in(m)}
     return list(drop_tests(baseline.tallies, record.tallies(system), slices, metrics, run.eval.allow_errors, again))
 
 
 def _drops(results: SystemResults, again: Tallies) -> Iterator[Ruling]:
     """Of `pass_rate` and each gated rate: on the dev cases, on the holdout, and in each tag that fell."""
     run = results.run
-    rates = _held_rates(run)
+    rates = held_rates(run)
     wheres = product([ALL, HOLDOUT] if results.compares_holdout else [ALL], rates)
     pairs = {
         (metric, where): rows for where, metric in wheres if (rows := results.against_baseline(metric, where)).height
@@ -93,7 +93,10 @@ def _drops(results: SystemResults, again: Tallies) -> Iterator[Ruling]:
     only_measures = all(scorer.role == "measure" for scorer in run.scorers.values())
     if not pairs and (rates[1:] or "pass_rate" in run.eval.gate or not only_measures):
         reason = "no case has a result both here and in the baseline"
-        yield Ruling(rule="regression", metric="pass_rate", verdict="incomplete", reason=reason)
+        is_new = run.plan.case_ids and results.shared.filter(pl.col("case_id").is_in(run.plan.case_ids)).is_empty()
+        yield Ruling(
+            rule="regression", metric="pass_rate", verdict="untested" if is_new else "incomplete", reason=reason
+        )
     worst, best = (
         holm([drop_p((rows[column] - rows["before"]).to_numpy()) for rows in pairs.values()])
         for column in ("least", "most")
@@ -173,8 +176,9 @@ def _mostly_failing(now: Tallies, cases: pl.DataFrame) -> list[str]:
 def cases_to_ask_again(run: RunSpec) -> dict[str, list[str]]:
     """By system, the cases that may be an old fault, or that could settle a drop which is not yet shown."""
     record, found = run.record(), {}
-    for name, baseline in run.baseline.sides.items() if run.baseline else ():
-        if name not in run.live_systems:
+    # A look at a few cases costs just those, and a run that stopped early has its verdict.
+    for name, baseline in run.baseline.sides.items() if run.baseline and not run.plan.case_ids else ():
+        if name not in run.live_systems or not run.is_finished_by(record.tallies(name), name):
             continue
         suspects = set(_mostly_failing(record.tallies(name), _once_fixed(record, baseline)))
         tests = _drop_tests(run, record, name)

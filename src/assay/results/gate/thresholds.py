@@ -31,10 +31,10 @@ def threshold_rulings(results: SystemResults) -> Iterator[Ruling]:
                 *_absolute(results, metric, f"tag:{tag}", limits),
                 *_relative(results, metric, f"tag:{tag}", limits),
             ]
-            if run.plan.tags and tag not in run.plan.tags:
+            if (run.plan.tags and tag not in run.plan.tags) or run.plan.case_ids:
                 untested = {
                     "verdict": "untested",
-                    "reason": f"{named(metric, f'tag:{tag}')} is outside the chosen tags",
+                    "reason": f"{named(metric, f'tag:{tag}')} is not held to its limit in this part of the set",
                 }
                 rulings = [ruling.model_copy(update=untested | {"within_noise": False}) for ruling in rulings]
             yield from rulings

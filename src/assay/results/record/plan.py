@@ -53,12 +53,22 @@ class Plan(Record):
     scorers: dict[str, str]
     metrics: Metrics = Metrics()
     tags: list[str]
+    # Those that were chosen by id, where any were.
+    case_ids: list[str] = []
     holdout: bool
     baseline: str | None = None
     no_baseline: bool = False
     cases_per_shard: int
     # Shuffles the cases of a run that may stop early.
     seed: int | None = None
+    # Whether every case is asked once before any is asked again.
+    is_breadth_first: bool = False
+    is_race: bool = False
+    # The runs that paid for answers which this one reuses, with their times.
+    paid_by: dict[str, datetime] = {}
+    reuses_judgements: bool = False
+    # A hash of what the environment adds to the judge's identity.
+    judge_server: str | None = None
     reused_from: str | None = None
     is_rescore: bool = False
     is_resumed: bool = False
@@ -67,6 +77,14 @@ class Plan(Record):
     opened: dict[str, dict[str, str]] = {}
     # A hash of the git repository's address, and the eval file's path in it.
     origin: tuple[str, str] | None = None
+
+    @property
+    def is_partial(self) -> bool:
+        return bool(self.tags or self.case_ids)
+
+    @property
+    def oldest_answers(self) -> datetime:
+        return min([self.first_started_at or self.started_at, *self.paid_by.values()])
 
     def used(self, part: str) -> dict[str, str]:
         """The files that a system or scorer read and didn't write."""

@@ -19,7 +19,7 @@ from assay.store.schema import Table, path_part
 from assay.store.store import Files, Store
 from assay.store.tables import ANSWER_DETAILS, ANSWERS, CASES, CONFIRMATION_ANSWERS, CONFIRMATION_SCORES, RUNS, SCORES
 
-LATEST = "latest"
+LATEST, PREVIOUS = "latest", "previous"
 
 Columns = Sequence[str | pl.Expr] | None
 
@@ -59,7 +59,10 @@ class RunRecord:
             answers, scores = self.read(ANSWERS, ANSWER_COLUMNS, system), self.read(SCORES, SCORE_COLUMNS, system)
             if self.files(ANSWER_DETAILS, system):
                 answers = self.with_details(answers, system)
-            self._tallies[system] = tally(answers, scores, self.plan.systems[system].trials, self.plan.metrics)
+            trials = self.plan.systems[system].trials
+            # A run that stopped in its first round has no figures over repeats.
+            trials = answers["trial"].n_unique() if self.plan.is_breadth_first else trials
+            self._tallies[system] = tally(answers, scores, trials, self.plan.metrics)
         return self._tallies[system]
 
     def figures(self, system: str, scorers: Iterable[str]) -> Figures:
@@ -109,6 +112,10 @@ class Entry:
     key: str
     size: int
 
+    @property
+    def eval_part(self) -> str:
+        return self.name.partition("-")[2]
+
 
 class StoredRun(RunRecord):
     """A published run."""
@@ -145,9 +152,12 @@ def published(store: Store, run_id: str) -> StoredRun | None:
 
 
 def find_run(store: Store, name: str, eval_name: str | None = None) -> StoredRun:
-    """By its id, the start of its id, or `latest` (of that eval)."""
+    """By its id, the start of its id, `latest` (of that eval), or `previous`, which is that eval's run before it."""
     if name == LATEST:
         entries = list_runs(store, eval_name)[-1:]
+    elif name == PREVIOUS:
+        every = list_runs(store, eval_name)
+        entries = [entry for entry in every[:-1] if entry.eval_part == every[-1].eval_part][-1:]
     else:
         entries = list_runs(store, id_prefix=name.lower()) if name.isalnum() else []
     if len(entries) > 1:

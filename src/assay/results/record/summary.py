@@ -119,6 +119,14 @@ class Finding(Record):
     data: dict[str, Any] = {}
 
 
+class Reused(Record):
+    """What a run took from earlier ones, and when the oldest of it was paid for."""
+
+    answers: int
+    judgements: int
+    oldest: datetime | None
+
+
 class SystemSummary(Record):
     verdict: Verdict
     reason: str
@@ -135,6 +143,9 @@ class SystemSummary(Record):
     scored: int
     # No more results are missing than `allow_errors` permits.
     complete: bool
+    # Why a race dropped it. Its figures are then of a part of the set.
+    dropped: str | None = None
+    partial: bool = False
     served_models: list[str]
     # USD paid in this run, so without reused answers. Null where unknown.
     cost: float | None
@@ -161,6 +172,9 @@ class Summary(Record):
     judged_metrics: list[str]
     partial: bool
     tags: list[str]
+    # The winner of a race.
+    best: str | None = None
+    reused: Reused | None = None
     stopped_early: bool
     cases_run: int
     baseline: str | None
