@@ -28,7 +28,8 @@ class Timing:
 class Bench:
     def __init__(self, folder):
         self.folder = Path(folder)
-        self.environment = os.environ | {"PREFECT_HOME": f"{folder}/prefect", "OPENAI_API_KEY": "none"}
+        keys = dict.fromkeys(["OPENAI_API_KEY", "ANTHROPIC_API_KEY"], "none")
+        self.environment = os.environ | {"PREFECT_HOME": f"{folder}/prefect"} | keys
         for name in ("PYTHONDONTWRITEBYTECODE", "PREFECT_API_URL", "ASSAY_STORE"):
             self.environment.pop(name, None)
 
@@ -44,22 +45,22 @@ class Bench:
         """Sets its behaviour, and gives its counts since the last time."""
         return json.load(urlopen(Request(f"{self.root}/settings", json.dumps(settings).encode())))
 
-    def model(self, name="gpt-4o-mini", litellm=False):
-        url = f"{self.root}/v1"
-        route = (
-            {"model": f"openai/{name}", "params": {"api_base": url}} if litellm else {"model": name, "endpoint": url}
+    def model(self, name="gpt-4o-mini"):
+        """A name with a provider is a hosted model's."""
+        url = self.root if name.startswith("anthropic/") else f"{self.root}/v1"
+        return {"model": name, "concurrency": 64} | (
+            {"params": {"api_base": url}} if "/" in name else {"endpoint": url}
         )
-        return route | {"concurrency": 64}
 
-    def eval(self, name, count, *, case=lambda number: {}, litellm=False, criteria=1, **config):
+    def eval(self, name, count, *, case=lambda number: {}, model="gpt-4o-mini", criteria=1, **config):
         """The reference workload unless told otherwise: one call, one check and one judge call for each case."""
         with open(self.folder / f"{name}.jsonl", "w") as file:
             for n in range(count):
                 row = {"id": f"case-{n}", "input": f"Ticket {n}. {LETTER}Say: answer {n}.", "expected": f"answer {n}."}
                 print(json.dumps(row | case(n)), file=file)
         questions = {f"q{number}": f"Does it answer question {number}?" for number in range(criteria)}
-        judge = self.model(litellm=litellm) | {"criteria": questions, "calibration": {"required": False}}
-        defaults = {"cases": f"{name}.jsonl", "repeats": 1, "systems": {"s": self.model(litellm=litellm)}}
+        judge = self.model(model) | {"criteria": questions, "calibration": {"required": False}}
+        defaults = {"cases": f"{name}.jsonl", "repeats": 1, "systems": {"s": self.model(model)}}
         defaults |= {"checks": {"has": {"type": "contains"}}, "judge": judge if criteria else None}
         (self.folder / f"{name}.yaml").write_text(json.dumps(defaults | config))
         # Great Expectations sees a version of a set once, which is timed apart.

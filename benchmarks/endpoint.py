@@ -1,7 +1,7 @@
 """An OpenAI-compatible endpoint that costs far less per call than any client. It is no model.
 
-It repeats what follows "Say: ", and says yes to every criterion. POST /settings changes its behaviour, and gives
-and clears its counts.
+It repeats what follows "Say: ", answers "Chance: 0.3" with "right" that often, and says yes to every criterion. It also
+takes Anthropic's format. POST /settings changes its behaviour, and gives and clears its counts.
 """
 
 import asyncio
@@ -28,13 +28,20 @@ class State:
         return {"calls": self.calls, "refused": self.refused, "busy": self.busy, "span": self.last - self.first}
 
     def completion(self, request):
-        if schema := request.get("response_format"):
-            criteria = schema["json_schema"]["schema"]["properties"]
+        form = request.get("output_format") or request.get("output_config", {}).get("format")
+        if form := form or request.get("response_format", {}).get("json_schema"):
+            criteria = form["schema"]["properties"]
             content = orjson.dumps({name: {"reason": "It does.", "verdict": True} for name in criteria}).decode()
         else:
             asked = request["messages"][-1]["content"]
             content = (asked if isinstance(asked, str) else asked[0]["text"]).rpartition("Say: ")[2]
+            if content.startswith("Chance: "):
+                content = "right" if random.random() < float(content.split()[1]) else "wrong"
             content += " " + self.random.randbytes(self.settings["padding"] // 2).hex()
+        if request["model"].startswith("claude"):
+            about = {"id": "m", "type": "message", "role": "assistant", "model": request["model"]}
+            said = {"content": [{"type": "text", "text": content}], "stop_reason": "end_turn"}
+            return about | said | {"usage": {"input_tokens": 100, "output_tokens": 10}}
         choice = {"index": 0, "message": {"role": "assistant", "content": content}, "finish_reason": "stop"}
         usage = {"prompt_tokens": 100, "completion_tokens": 10, "total_tokens": 110}
         about = {"id": "c", "object": "chat.completion", "created": 1, "model": request["model"]}

@@ -7,20 +7,8 @@ from itertools import product
 from statistics import median
 
 from benchmarks.bench import LETTER
+from benchmarks.replays import against_baseline, race
 
-BARE_LITELLM = """
-import asyncio, json, assay, litellm
-form = {"type": "json_schema", "json_schema": {"name": "v", "schema": {"type": "object", "properties": {"q": {}}}}}
-async def work(cases):
-    for case in cases:
-        for more in ({}, {"response_format": form}):
-            messages = [{"role": "user", "content": case["input"]}]
-            await litellm.acompletion("openai/gpt-4o-mini", messages, api_base=%r, **more)
-async def main():
-    cases = map(json.loads, open("litellm.jsonl"))
-    await asyncio.gather(*(work(cases) for _ in range(64)))
-asyncio.run(main())
-"""
 EMPTY_FLOW = "import assay, prefect; prefect.flow(lambda: None, name='empty')()"
 # In one process, since the start of a thousand would be most of the wait.
 MANY_RUNS = "import assay\nfor _ in range(%d): assay.run(%r, store=%r)"
@@ -47,12 +35,10 @@ def throughput(bench):
     yield "20,000 cases, temporary server", bench.assay("run", large, times=3)
 
 
-def litellm(bench):
-    large = bench.eval("litellm", 20_000, litellm=True)
-    with bench.running_server():
-        yield "20,000 cases through LiteLLM, --workers 2", bench.assay("run", large, "--workers", "2")
-        yield "the same in one process", bench.assay("run", large)
-    yield "a bare LiteLLM loop", bench.python(BARE_LITELLM % f"{bench.root}/v1")
+def hosted(bench):
+    for model, times in [("openai/gpt-4o-mini", 3), ("anthropic/claude-haiku-4-5", 1)]:
+        path = bench.eval("hosted", 20_000, model=model)
+        yield f"20,000 cases, {model}, temporary server", bench.assay("run", path, times=times)
 
 
 def latency(bench):
@@ -180,4 +166,7 @@ def apps(bench):
         yield "their report", bench.assay("report", "latest")
 
 
-SCENARIOS = {f.__name__: f for f in (start, throughput, litellm, latency, million, stop_early, shapes, features, apps)}
+SCENARIOS = {
+    f.__name__: f
+    for f in (start, throughput, hosted, latency, million, stop_early, shapes, features, apps, against_baseline, race)
+}

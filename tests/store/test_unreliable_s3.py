@@ -85,3 +85,20 @@ def test_a_purge_that_is_denied_key_by_key_fails_and_names_the_files(on_s3, prox
     denied = on_s3.cli("purge", run_id, "--yes", env=proxy.environment, code=3)
     assert f"answers/run={run_id}/s000-0000.parquet" in denied.err and "Deleted" not in denied.out
     assert "Deleted 4 files" in on_s3.cli("purge", run_id, "--yes", code=0).out
+
+
+def test_a_query_makes_about_one_request_for_each_file(on_s3, proxy):
+    requests, counts = [], []
+
+    async def count(request, body, forward):
+        requests.append(request.path)
+        return await forward()
+
+    proxy.meddle = count
+    for runs in (2, 8):
+        for _ in range(runs):
+            on_s3.run()
+        requests.clear()
+        on_s3.cli("sql", "select count(*), max(verdict) from runs", env=proxy.environment, code=0)
+        counts.append(len(requests))
+    assert counts[1] - counts[0] <= 8

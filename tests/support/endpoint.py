@@ -79,7 +79,8 @@ class Endpoint:
         return {"model": name, "endpoint": self.url, **more}
 
     async def _handle(self, request):
-        call = Call(request.raw_path, dict(request.headers), await request.json() if request.can_read_body else {})
+        is_json = request.can_read_body and request.content_type != "multipart/form-data"
+        call = Call(request.raw_path, dict(request.headers), await request.json() if is_json else {})
         call.request = request
         self.calls.append(call)
         self.in_flight += 1
