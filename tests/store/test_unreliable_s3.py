@@ -9,6 +9,8 @@ import pytest
 from aiohttp import web
 from yarl import URL
 
+from assay.store.store import Store
+from assay.store.tables import RUNS
 from tests.support.project import numbered_cases
 from tests.support.s3 import free_port
 from tests.support.scripted import CHECKS
@@ -88,17 +90,20 @@ def test_a_purge_that_is_denied_key_by_key_fails_and_names_the_files(on_s3, prox
 
 
 def test_a_query_makes_about_one_request_for_each_file(on_s3, proxy):
-    requests, counts = [], []
+    requests = []
 
     async def count(request, body, forward):
         requests.append(request.path)
         return await forward()
 
     proxy.meddle = count
-    for runs in (2, 8):
-        for _ in range(runs):
-            on_s3.run()
+    on_s3.run()
+    store = Store(on_s3.store)
+    (key,) = store.files(RUNS)
+    content = store.objects.read(key)
+    for number in range(199):
+        store.objects.write(key.replace(".parquet", f"-{number}.parquet"), content)
+    for query in ("select count(*) as n from runs", "select count(verdict) as n from runs where eval <> ''"):
         requests.clear()
-        on_s3.cli("sql", "select count(*), max(verdict) from runs", env=proxy.environment, code=0)
-        counts.append(len(requests))
-    assert counts[1] - counts[0] <= 8
+        assert "200" in on_s3.cli("sql", query, env=proxy.environment, code=0).out
+        assert len(requests) <= 210

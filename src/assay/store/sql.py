@@ -30,8 +30,8 @@ class _Listed(AbstractFileSystem):  # type: ignore[misc]
         super().__init__()
         self._s3 = s3
         self.known: dict[str, int] = {}
-        # DuckDB opens a file more than once, and reads its footer apart from its rows.
-        self._whole = lru_cache(MOST_KEPT_FILES)(s3.cat_file)
+        # DuckDB opens a file more than once, and reads its footer apart from its rows. A range spares a HEAD.
+        self._whole = lru_cache(MOST_KEPT_FILES)(lambda path, size: s3.cat_file(path, start=0, end=size))
 
     def info(self, path: str, **_: Any) -> Any:
         path = self._strip_protocol(path)
@@ -48,7 +48,7 @@ class _Listed(AbstractFileSystem):  # type: ignore[misc]
         size = self.known.get(self._strip_protocol(path))
         if size is None or size > SMALL_FILE:
             return self._s3.open(path, mode, size=size)
-        return BytesIO(self._whole(path))
+        return BytesIO(self._whole(path, size))
 
 
 def query(store: Store, sql: str, *, reveal: bool = False) -> pl.DataFrame:

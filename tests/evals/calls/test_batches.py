@@ -61,9 +61,9 @@ def test_a_killed_run_picks_up_its_job_and_resumes_only_what_failed(batched, pro
     process.communicate()
     provider.is_held, provider.spoiled = False, {}
 
-    first = batched.gate("--resume", code=3).json
+    batched.gate("--resume", code=3)
     assert (len(provider.jobs), len(provider.asked)) == (1, 40)
-    assert first["spent"] == pytest.approx(36 * 0.05)
+    assert batched.table("runs")["spent"].item() == pytest.approx(36 * 0.05)
 
     batched.gate("--resume", code=0)
     assert sorted(provider.asked[40:]) == ["text 3", "text 3", "text 4", "text 4"]

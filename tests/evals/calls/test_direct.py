@@ -4,7 +4,7 @@ import pytest
 
 from assay.evals.calls import litellm_route, model
 from tests.support.endpoint import completion, echo
-from tests.support.judging import judged_eval
+from tests.support.judging import QUESTION
 
 # The SDK's headers about itself and about one connection.
 INCIDENTAL = ("x-stainless", "accept-encoding", "connection", "content-length")
@@ -14,7 +14,7 @@ INCIDENTAL = ("x-stainless", "accept-encoding", "connection", "content-length")
 def test_both_routes_send_the_same_requests_and_count_the_same_cost(project, endpoint, monkeypatch, name, params):
     def reply(call):
         number = len(call.text) % 3
-        usage = {"prompt_tokens": [2000, 300_000, 50][number], "completion_tokens": 30, "total_tokens": 0}
+        usage = {"prompt_tokens": [2000, 300_000, 500][number], "completion_tokens": 30, "total_tokens": 0}
         usage["prompt_tokens_details"] = {"cached_tokens": 40 * number}
         return completion(echo(call), name, usage=usage)
 
@@ -32,10 +32,10 @@ def test_both_routes_send_the_same_requests_and_count_the_same_cost(project, end
         return await complete(*arguments)
 
     hosted = {"model": f"openai/{name}", "api_key": "a-key-for-tests", "params": params | {"api_base": endpoint.url}}
-    hosted |= {"endpoint": None, "concurrency": 1}
+    hosted |= {"concurrency": 1}
     cases = [{"id": f"c{n}", "input": "é" * n} for n in range(1, 10)]
-    judged_eval(project, endpoint, cases, calibration={"required": False}, **hosted)
-    project.change(systems={"app": hosted})
+    judge = hosted | {"criteria": {"polite": QUESTION}, "calibration": {"required": False}}
+    project.eval(cases, systems={"app": hosted}, judge=judge)
     endpoint.reply, through_litellm, complete = reply, [], litellm_route.complete
     monkeypatch.setattr(litellm_route, "complete", counted)
 
