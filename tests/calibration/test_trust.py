@@ -123,8 +123,12 @@ def test_an_answer_that_the_question_quotes_does_not_count(project, endpoint):
 
 def test_between_trusted_and_refused_the_review_picks_the_labels_that_decide(project, endpoint):
     judged_eval(project, endpoint, judged_cases(160))
-    first = label_all(project.run(), lambda text: "BAD" not in text, count=40)
-    endpoint.reply = wrong_on({item.answer.text for item in first[:7]})
+    # Twenty of each verdict, since what a review picks depends on the run's id, and kappa would with it.
+    review = Review(project.run().stored, "Kim")
+    items = pick_answers(review, None, 160, Reader(review.run.store))
+    yes, no = ([item for item in items if ("BAD" in item.answer.text) == is_bad][:20] for is_bad in (False, True))
+    review.save((item, "polite", item.label("polite", item in yes, "Kim")) for item in yes + no)
+    endpoint.reply = wrong_on({item.answer.text for item in yes[:3] + no[:4]})
     undecided = project.run(resume=True)
     wanted = undecided.summary.judge.labels_wanted
     assert 10 <= wanted <= 120 and f"About {wanted} more labels" in undecided.summary.reason

@@ -153,3 +153,11 @@ def test_a_secret_with_a_quote_is_masked_in_json_too(monkeypatch):
     line = encode_entry({"output": secret}).decode()
     assert "sesame" not in line
     assert orjson.loads(masking.unmask(line)) == {"output": secret}
+
+
+def test_json_goes_to_a_file_while_stderr_is_a_pipe(project):
+    with (project.folder / "out.json").open("w") as file:
+        process = project.start("runs", "--json", stdout=file)
+        _, err = process.communicate()
+    assert process.returncode == 0, err
+    assert orjson.loads((project.folder / "out.json").read_text())["runs"] == []

@@ -46,7 +46,7 @@ def test_its_interrupted_run_resumes_under_its_baseline_and_calibration(old, end
     result = old.run(resume=True)
 
     summary = result.summary
-    assert (summary.verdict, summary.judge.state, summary.systems["s"].comparison.n) == ("pass", "calibrated", 23)
+    assert (summary.verdict, summary.judge.state, summary.systems["s"].comparison.n) == ("pass", "calibrated", 24)
     # Half of its answers were in the journal, and its 24 labels test the server that ${MODEL_URL} now names.
     assert ((result.answers["output"] == "asked anew").sum(), len(endpoint.calls)) == (12, 12 + 24)
 

@@ -23,6 +23,8 @@ class Output:
         self._document = os.fdopen(os.dup(1), "wb") if is_json else None
         if is_json:
             os.dup2(2, 1)
+            # The old object would still take its descriptor for what it was, such as a file that can seek.
+            sys.stdout = sys.stderr
         Output.current = self
 
     @cached_property

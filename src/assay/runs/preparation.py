@@ -26,7 +26,14 @@ from assay.results.record.stored import LATEST, StoredRun, find_run, plan_key
 from assay.results.run_spec import RunSpec, select_cases
 from assay.runs.origin import git_commit, git_origin, require_own_name
 from assay.runs.request import RunRequest
-from assay.runs.resuming import find_resumable, merged, opened_by, require_same_inputs, require_unchanged
+from assay.runs.resuming import (
+    find_resumable,
+    merged,
+    opened_by,
+    require_nothing_to_resume,
+    require_same_inputs,
+    require_unchanged,
+)
 from assay.runs.reuse import Reuse
 from assay.runs.validation import validate
 from assay.store.store import Store
@@ -74,6 +81,10 @@ def _prepare(request: RunRequest, file: EvalFile, *, dry: bool) -> Prepared:
     if resumed and resumed.is_finished:
         notices.append(f"Run {resumed.plan.run_id} was already complete. This is its verdict as it was then.")
     rescored = find_run(store, request.rescore, file.eval.name) if request.rescore else None
+    if rescored:
+        notices.append(
+            f"These are the answers of run {rescored.plan.run_id}. A change to a system since is not tested."
+        )
     if request.failed:
         request = request.model_copy(update={"cases": [*request.cases, *_failed_cases(store, file, case_set, request)]})
     plan = _plan(request, file, case_set, resumed.plan if resumed else rescored.plan if rescored else None)
@@ -88,6 +99,8 @@ def _prepare(request: RunRequest, file: EvalFile, *, dry: bool) -> Prepared:
         require_same_inputs(rescored, run.cases)
     require_own_name(store, file, case_set, plan)
     validate(run, request)
+    if request.reuse:
+        require_nothing_to_resume(store, plan)
     reuse = Reuse(run, rescored) if request.reuse or rescored else None
     if reuse:
         paid_by = {rescored.plan.run_id: rescored.plan.oldest_answers} if rescored else reuse.paid_by
@@ -115,6 +128,8 @@ def _failed_cases(store: Store, file: EvalFile, case_set: CaseSet, request: RunR
     )
     found = latest.read(ANSWERS, ["case_id"], where=is_open)["case_id"].unique()
     cases = [case for key in found if (case := case_set.by_id.get(key)) and (request.holdout or case.split == "dev")]
+    if not cases and case_set.by_id.keys() & set(found):
+        raise InputError(f"--failed: only holdout cases failed in the latest run, {latest.plan.run_id}. Add --holdout.")
     if not cases:
         raise InputError(f"--failed: no case failed in the latest run, {latest.plan.run_id}. Leave the option out.")
     return [case.id for case in cases]

@@ -60,7 +60,7 @@ def _successor_id(run_id: str) -> str:
     return digest(run_id, "resumed", length=12)
 
 
-def find_resumable(store: Store, eval_name: str, name: str) -> Resumable | None:
+def find_resumable(store: Store, eval_name: str, name: str, *, may_be_finished: bool = False) -> Resumable | None:
     """None where the eval has no run at all, as when the first was killed before it had a plan."""
     under_way = {plan.run_id: plan for plan in unfinished(store) if plan.eval == eval_name}
     if name == LATEST:
@@ -74,9 +74,9 @@ def find_resumable(store: Store, eval_name: str, name: str) -> Resumable | None:
     resumable = _follow(store, run_id, under_way)
     if resumable.plan.eval != eval_name:
         raise InputError(f'Run {run_id} belongs to the eval "{resumable.plan.eval}". Resume it with that eval.')
-    if name == LATEST and resumable.is_finished and run_id not in under_way:
+    if name == LATEST and resumable.is_finished and run_id not in under_way and not may_be_finished:
         # Repeating its verdict would let a script that always resumes pass without asking anything.
-        raise InputError(f"There is nothing to resume: the last run is complete. See it with: assay show {run_id}")
+        raise InputError(f"There is nothing to resume: the last run has its verdict. See it with: assay show {run_id}")
     return resumable
 
 
@@ -96,7 +96,19 @@ def _follow(store: Store, run_id: str, under_way: dict[str, Plan]) -> Resumable:
     return Resumable(ended.plan, source=ended)
 
 
-def require_unchanged(old: Plan, now: Plan) -> None:
+def require_nothing_to_resume(store: Store, now: Plan) -> None:
+    """`--reuse` reads finished runs only, and would pay again for the answers and batch jobs of an interrupted one."""
+    resumable = find_resumable(store, now.eval, LATEST, may_be_finished=True)
+    if not resumable or resumable.is_finished or resumable.source:
+        return
+    if not _changes(old := resumable.plan, now):
+        raise InputError(
+            f"Run {old.run_id} has not ended, and --reuse would pay again for what it has asked. "
+            f"Finish it with --resume {old.run_id}, or leave out --reuse."
+        )
+
+
+def _changes(old: Plan, now: Plan) -> list[str]:
     changes = ["the set"] if old.set.version != now.set.version else []
     changes += (
         ["the choice of cases"]
@@ -110,7 +122,11 @@ def require_unchanged(old: Plan, now: Plan) -> None:
         files = _changed_files(old, now, scorer_part(name))
         if files or old.scorers.get(name) != now.scorers.get(name):
             changes.append(f'the scorer "{name}"' + f" ({listed(files)})" * bool(files))
-    if changes:
+    return changes
+
+
+def require_unchanged(old: Plan, now: Plan) -> None:
+    if changes := _changes(old, now):
         raise InputError(
             f"Run {old.run_id} can't be resumed, since {listed(changes)} changed after it began. Undo that, or start "
             "a new run without --resume. (--rescore puts new scorers to a finished run's answers.)"

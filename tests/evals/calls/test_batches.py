@@ -61,6 +61,7 @@ def test_a_killed_run_picks_up_its_job_and_resumes_only_what_failed(batched, pro
     process.communicate()
     provider.is_held, provider.spoiled = False, {}
 
+    assert "Finish it with --resume" in batched.gate("--reuse", code=2).err
     batched.gate("--resume", code=3)
     assert (len(provider.jobs), len(provider.asked)) == (1, 40)
     assert batched.table("runs")["spent"].item() == pytest.approx(36 * 0.05)

@@ -75,3 +75,9 @@ def test_the_winner_of_a_race_must_still_pass_the_gate(project):
 def test_a_system_that_does_not_answer_is_not_beaten(project):
     result = race(project, {"a": "PPPPPFFFFF", "down": "EPEPEPEPEP"}, gate={"pass_rate": {"min": 0.1}})
     assert (result.summary.best, result.verdict) == (None, "incomplete")
+
+
+def test_a_run_goes_on_while_a_tag_is_falling(project):
+    cases = scripted_cases(300, tags=lambda n: ["pay" if n < 15 else "other"])
+    gate = {"pass_rate": {"max_drop": 0.1}}
+    assert against_baseline(project, "P" * 300, "F" * 6 + "P" * 294, cases=cases, gate=gate).verdict == "fail"

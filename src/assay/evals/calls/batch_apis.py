@@ -109,7 +109,9 @@ class OpenAiBatches(BatchApi):
             return f"{status}, {(about.get('request_counts') or {}).get('completed', 0):,} done", None
         causes = [error.get("message") for error in (about.get("errors") or {}).get("data") or ()]
         outcomes = {
-            "": Outcome.failed(f"the job is {status} without it" + "".join(f" ({each})" for each in causes[:1]))
+            "": Outcome.failed(
+                f"it has no result, and the job's state is {status}" + "".join(f" ({each})" for each in causes[:1])
+            )
         }
         for file in filter(None, (about.get("output_file_id"), about.get("error_file_id"))):
             for line in _lines(await self._call("GET", f"/files/{quote(file, safe='')}/content")):

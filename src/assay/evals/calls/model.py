@@ -144,6 +144,8 @@ class ModelClient:
                 raise self._batcher.fault
             # The wait for a batch says nothing of the model's speed.
             answer.latency = None
+            # That status is only how a failure is handed to the route.
+            answer.error = answer.error and answer.error.replace("HTTP 400: its batch", "its batch")
         return Reply(answer, message)
 
     async def embed(self, texts: list[str]) -> list[list[float]] | str:

@@ -18,6 +18,8 @@ from assay.results.record.summary import Ruling
 from assay.results.run_spec import FAIR_SAMPLE, RunSpec
 
 ERROR_CHANCE = 0.05
+# In standard errors of the whole run.
+LEANING = 1.64
 
 # The metric, the rule and the slice.
 Key = tuple[str, str, str]
@@ -43,7 +45,27 @@ def is_settled(results: SystemResults, cases_run: int) -> bool:
         return True
     has_run_enough = _has_run_enough(results.run, cases_run) and not results.run.plan.holdout
     is_cleared = all(_is_cleared(results, ruling, sure, cases_run) for ruling in rulings)
-    return has_run_enough and is_cleared and verdict_of(rulings)[0] == "pass"
+    return has_run_enough and is_cleared and verdict_of(rulings)[0] == "pass" and not _leans_down(results, cases_run)
+
+
+def _leans_down(results: SystemResults, cases_run: int) -> bool:
+    """Whether the set or a tag would fail against the baseline, were its other cases like those that have run."""
+    if not results.baseline:
+        return False
+    run, change = results.run, pl.col("change")
+    slices = results.record.slices.filter(~pl.col("slice").str.starts_with("kind:"))
+    slices = slices.join(results.shared, on="case_id", how="semi").with_columns(size=pl.len().over("slice"))
+    seen = slices.join(pl.DataFrame({"case_id": [case.id for case in run.cases[:cases_run]]}), on="case_id")
+    is_on_course = change.sum() * (pl.first("size") / pl.len() / (change**2).sum()).sqrt() < -LEANING
+    for metric in held_rates(run):
+        margin = run.eval.gate[metric].max_drop if metric in run.eval.gate else None
+        # A tag's sample is small, so half the margin is reason enough to see the rest of it.
+        is_near = change.mean() < -(SMALLEST_FAILING_DROP if margin is None else margin) / 2
+        rows = results.against_baseline(metric).select("case_id", change=pl.col("least") - pl.col("before"))
+        leaning = seen.join(rows, on="case_id").group_by("slice").agg(a=is_on_course, b=is_near)
+        if leaning.filter(pl.col("a") | (pl.col("b") & (pl.col("slice") != ALL))).height:
+            return True
+    return False
 
 
 def _has_run_enough(run: RunSpec, cases_run: int) -> bool:
