@@ -36,9 +36,9 @@ def throughput(bench):
 
 
 def hosted(bench):
-    for model, times in [("openai/gpt-4o-mini", 3), ("anthropic/claude-haiku-4-5", 1)]:
-        path = bench.eval("hosted", 20_000, model=model)
-        yield f"20,000 cases, {model}, temporary server", bench.assay("run", path, times=times)
+    for model in ("openai/gpt-4o-mini", "anthropic/claude-haiku-4-5"):
+        path = bench.eval("hosted", 2000, model=model)
+        yield f"2,000 cases, {model}, temporary server", bench.assay("run", path)
 
 
 def latency(bench):
