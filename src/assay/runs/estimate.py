@@ -56,8 +56,8 @@ class Estimate(Record):
 
 def estimate(prepared: Prepared) -> Estimate:
     run = prepared.spec
-    systems, judge, calibration = list(_systems(prepared)), _judge(run), _calibration(run)
-    parts = [part for part in [*systems, judge, calibration, _user(run)] if part and part.calls]
+    systems, judge, calibration, user = list(_systems(prepared)), _judge(run), _calibration(run), _user(run)
+    parts = [part for part in [*systems, judge, calibration, user] if part and part.calls]
     is_priced = all(part.low is not None for part in parts)
     return Estimate(
         eval=run.plan.eval,
@@ -67,7 +67,7 @@ def estimate(prepared: Prepared) -> Estimate:
         high=sum(part.high or 0 for part in parts) if is_priced else None,
         systems=systems,
         judge=judge,
-        user=_user(run),
+        user=user,
         calibration=calibration,
     )
 
