@@ -9,12 +9,15 @@ from prefect.events import emit_event
 
 from assay.calibration.stability import Recheck, recheck_judge
 from assay.core.masking import mask
+from assay.production.logs.ingest import IngestRequest
 from assay.production.monitoring.alerting import Alerts
 from assay.production.monitoring.detectors import take_readings
 from assay.production.monitoring.history import pass_starts
 from assay.production.monitoring.incidents import Event
 from assay.production.monitoring.schedule import check_monitoring
+from assay.production.monitoring.traffic_alerts import TrafficWatch
 from assay.production.monitoring.watch import report_failure
+from assay.results.record.stored import find_run
 from assay.results.run_spec import RunSpec
 from assay.runs.request import RunRequest
 from assay.runs.run import LiveRun
@@ -52,6 +55,36 @@ async def recheck(live: LiveRun, run_id: str) -> Recheck | None:
     if result := await recheck_judge(live.spec, live.budget):
         log(result.message)
     return result
+
+
+@step("{live.request.label}")
+async def plan_ingest(live: LiveRun, run_id: str, judge: Recheck | None) -> IngestRequest | None:
+    """Say how this pass reads the eval's logs, if it has any. The judge gets what the run has left of the budget."""
+    spec, budget = live.spec, live.budget
+    if not spec.eval.monitor.logs:
+        return None
+    watch, run = await asyncio.to_thread(lambda: (TrafficWatch(spec), find_run(spec.store, run_id)))
+    left = None if budget.limit is None else budget.limit - max(budget.spent, run.summary.spent or 0)
+    has_money = left is None or left > 0
+    may_judge = has_money and run.summary.judge.state != "refused" and not (judge and judge.drifted)
+    return IngestRequest(
+        eval=live.request.eval,
+        store=spec.store.uri,
+        name=spec.plan.eval,
+        since=watch.state.at,
+        budget=left if has_money else None,
+        most_judged=spec.eval.monitor.max_judged if may_judge else 0,
+    )
+
+
+@step("{live.request.label}")
+async def detect_in_logs(live: LiveRun, run_id: str, faults: list[str]) -> None:
+    """Open and end the incidents of logged traffic. `faults` say which logs could not be read."""
+    watch = await asyncio.to_thread(TrafficWatch, live.spec)
+    readings = await asyncio.to_thread(watch.readings, faults)
+    emit_alerts(await asyncio.to_thread(_alerts_of(live.spec).record, readings, run_id))
+    if live.spec.eval.monitor.logs:
+        await asyncio.to_thread(watch.save)
 
 
 @step("{live.request.label}")

@@ -6,7 +6,8 @@ import pytest
 
 from assay.calibration.corrected import with_corrected
 from assay.calibration.labels import last_spot_check
-from assay.calibration.review import Review, pick_answers
+from assay.calibration.review import pick_answers
+from assay.calibration.run_review import RunReview
 from assay.calibration.sheet import import_sheet, write_sheet
 from assay.core.errors import InputError
 from assay.results.record.reader import Reader
@@ -18,7 +19,7 @@ def picked(review, pick, count):
 
 
 def label_all(result, verdict, pick=None, count=50, by="Kim"):
-    review = Review(result.stored, by)
+    review = RunReview(result.stored, by)
     items = picked(review, pick, count)
     review.save((item, "polite", item.label("polite", verdict(item.answer.text), by)) for item in items)
     return items
@@ -54,7 +55,7 @@ def test_people_as_the_only_judge_through_a_csv_that_excel_saved(project, endpoi
     project.change(judge={"criteria": {"polite": "Is it polite?"}}, repeats=2)
     waiting = project.run()
     assert waiting.verdict == "incomplete" and "assay review" in repr(waiting)
-    review, path = Review(waiting.stored, "Kim"), project.folder / "review.csv"
+    review, path = RunReview(waiting.stored, "Kim"), project.folder / "review.csv"
     write_sheet(picked(review, None, 50), path)
     with pytest.raises(InputError, match="may hold labels"):
         write_sheet([], path)
@@ -67,7 +68,7 @@ def test_people_as_the_only_judge_through_a_csv_that_excel_saved(project, endpoi
                 [row[0], row[1].lstrip("0"), row[2], said, *row[4:]] for row, said in zip(rows, verdicts, strict=True)
             ]
             csv.writer(file, delimiter=";").writerows([header, *reversed(filled)])
-        return import_sheet(Review(waiting.stored, "Kim"), str(path))
+        return import_sheet(RunReview(waiting.stored, "Kim"), str(path))
 
     with pytest.raises(InputError, match='row 2: polite is "hm"'):
         save("ja", "ja", "hm")
@@ -105,12 +106,12 @@ def test_a_person_sees_all_that_the_judge_would(project):
     criteria = {"done": {"type": "task_completion"}, "true": {"type": "faithfulness", "against": "policy"}}
     cases = [{"id": "a", "input": "Book it", "policy": "Seats are free."}]
     project.eval(cases, systems={"app": {"recorded": "answers.jsonl"}}, judge={"criteria": criteria})
-    [item] = picked(Review(project.run().stored, "Kim"), None, 10)
+    [item] = picked(RunReview(project.run().stored, "Kim"), None, 10)
     assert list(item.material.values()) == ["Book it", '{"seat": "4C"}', "(none)", "Seats are free.", "Booked."]
 
 
 def test_the_verdict_that_is_lacking_is_asked_for_first(project, endpoint):
     judged_eval(project, endpoint, 30, labels=[row for row in label_rows() if row["polite"]])
     project.change(checks={"clean": {"type": "contains", "value": "BAD", "negate": True}})
-    items = picked(Review(project.run().stored, "Kim"), None, 10)
+    items = picked(RunReview(project.run().stored, "Kim"), None, 10)
     assert all("BAD" in item.answer.text for item in items)

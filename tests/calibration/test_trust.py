@@ -9,7 +9,8 @@ import numpy as np
 import pytest
 
 from assay.calibration.agreement import confusion
-from assay.calibration.review import Review, pick_answers
+from assay.calibration.review import pick_answers
+from assay.calibration.run_review import RunReview
 from assay.calibration.trust_rule import kappa_shortfall, too_few
 from assay.evals.judge.config import CalibrationRule
 from assay.results.record.reader import Reader
@@ -124,7 +125,7 @@ def test_an_answer_that_the_question_quotes_does_not_count(project, endpoint):
 def test_between_trusted_and_refused_the_review_picks_the_labels_that_decide(project, endpoint):
     judged_eval(project, endpoint, judged_cases(160))
     # Twenty of each verdict, since what a review picks depends on the run's id, and kappa would with it.
-    review = Review(project.run().stored, "Kim")
+    review = RunReview(project.run().stored, "Kim")
     items = pick_answers(review, None, 160, Reader(review.run.store))
     yes, no = ([item for item in items if ("BAD" in item.answer.text) == is_bad][:20] for is_bad in (False, True))
     review.save((item, "polite", item.label("polite", item in yes, "Kim")) for item in yes + no)
@@ -132,7 +133,7 @@ def test_between_trusted_and_refused_the_review_picks_the_labels_that_decide(pro
     undecided = project.run(resume=True)
     wanted = undecided.summary.judge.labels_wanted
     assert 10 <= wanted <= 120 and f"About {wanted} more labels" in undecided.summary.reason
-    review = Review(undecided.stored, "Kim")
+    review = RunReview(undecided.stored, "Kim")
     assert len(pick_answers(review, None, None, Reader(review.run.store))) == 40 + wanted
     label_all(undecided, lambda text: "BAD" not in text, count=None)
     assert project.run(resume=True).verdict == "pass"
@@ -234,7 +235,7 @@ def test_each_tool_result_stands_with_its_call_and_the_end_state_is_shown(projec
     project.write("answers.jsonl", [{"id": "1", "messages": messages, "state": {"refunded": False}}])
     project.change(systems={"app": {"recorded": "answers.jsonl"}})
     endpoint.reply = echo
-    review = Review(project.run().stored, "Kim")
+    review = RunReview(project.run().stored, "Kim")
     (item,) = pick_answers(review, None, None, Reader(review.run.store))
     assert item.material["conversation"].replace('{"order": 7}', "…").splitlines()[1:-1] == [
         "assistant: On it.",

@@ -11,7 +11,7 @@ class Shop(Project):
 
     def intake(self, *logs, only_feedback=False, **fields):
         paths = [log if "://" in log else str(self.folder / log) for log in logs]
-        return LogReader(Store(self.store), load_eval(self.path).eval, paths, fields, only_feedback)
+        return LogReader(Store(self.store), load_eval(self.path), paths, fields, only_feedback=only_feedback)
 
     def read(self, *logs, **options):
         intake = self.intake(*logs, **options)

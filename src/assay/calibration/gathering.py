@@ -49,7 +49,11 @@ class Gathered:
 
 
 def needs_label(criterion: Criterion, case: Case, answer: Answer) -> bool:
-    return criterion.applies(case) and isinstance(criterion.ask(case, answer), Question)
+    """False where the question names a variable that the case lacks, as a stored case or a logged request may."""
+    try:
+        return criterion.applies(case) and isinstance(criterion.ask(case, answer), Question)
+    except ValueError:
+        return False
 
 
 def gather_labels(
@@ -64,12 +68,11 @@ def gather_labels(
     add_rows(labelled, _reviews(file, store), store, case_set.cases)
     for entry in labelled.values():
         try:
-            asked = [name for name, criterion in criteria.items() if needs_label(criterion, entry.case, *entry.answers)]
+            for criterion in (each for each in criteria.values() if entry.place and each.applies(entry.case)):
+                criterion.ask(entry.case, *entry.answers)
         except ValueError as error:
-            if entry.place:
-                raise InputError(f"{entry.place}: {error}") from None
-            # A stored case can't be given the variable that a criterion has come to need.
-            asked = []
+            raise InputError(f"{entry.place}: {error}") from None
+        asked = [name for name, criterion in criteria.items() if needs_label(criterion, entry.case, *entry.answers)]
         entry.labels = {name: entry.labels[name] for name in asked if name in entry.labels}
     history = History(store, file.eval.name, SUBJECT, file.beside(CALIBRATION_SUFFIX))
     history.inherit(labelled.values())

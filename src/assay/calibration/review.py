@@ -1,4 +1,4 @@
-"""One person's review of one run: its answers in a shuffled order, and the labels that they give."""
+"""One person's review: answers in a shuffled order, and the labels that they give."""
 
 import re
 from collections import Counter
@@ -7,13 +7,10 @@ from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 from functools import cached_property
 from itertools import chain, islice
-from pathlib import Path
 from typing import Any, Literal
 
-import numpy as np
 import polars as pl
 
-from assay.calibration.corrected import lineage
 from assay.calibration.gathering import gather_labels, needs_label
 from assay.calibration.labels import (
     TRIAL_COLUMNS,
@@ -29,21 +26,19 @@ from assay.calibration.labels import (
 from assay.calibration.trust_rule import FEWEST_OF_A_CLASS
 from assay.core.answers import Answer
 from assay.core.errors import InputError
-from assay.core.hashing import digest, new_id
+from assay.core.hashing import new_id
 from assay.core.masking import mask
 from assay.evals.cases.case import Case
-from assay.evals.config import Eval
-from assay.evals.judge.config import JudgeConfig
+from assay.evals.cases.sets import CaseSet
 from assay.evals.judge.criterion import Criterion, Question
 from assay.evals.judge.graded import Scale
 from assay.evals.judge.prompt import material_of
 from assay.evals.loading import EvalFile
 from assay.evals.scorer import Setup
-from assay.evals.sources import Sources
+from assay.results.record.plan import Trust
 from assay.results.record.reader import Reader
-from assay.results.record.rows import answer_from_row
-from assay.results.record.stored import StoredRun
-from assay.store.tables import ANSWERS, LABEL_DETAILS, LABELS, SCORES
+from assay.store.store import Store
+from assay.store.tables import LABEL_DETAILS, LABELS
 
 USUAL_COUNT = 50
 _BATCH = 500
@@ -90,44 +85,55 @@ class Item:
 
 
 class Review:
-    def __init__(self, run: StoredRun, by: str) -> None:
-        self.run, self.by = run, by
-        if not run.summary.judged_metrics:
-            raise InputError(f"Run {run.plan.run_id} has no criteria to label. Add some under `judge`, and run again.")
-        self.file = _eval_file(run)
-        self.criteria = self.file.eval.criteria_for(run.case_set.cases)
+    """A kind of review says where its answers come from. `name` stands for them in a command."""
+
+    subject: str
+    name: str
+    trust: Trust
+    # The run whose answers these are, and then those that it resumed.
+    lineage: Sequence[str] = ()
+
+    def __init__(self, store: Store, file: EvalFile, case_set: CaseSet, by: str) -> None:
+        self.store, self.file, self.case_set, self.by = store, file, case_set, by
+        self.criteria = file.eval.criteria_for(case_set.cases)
         for name, criterion in self.criteria.items():
-            criterion.prepare(Setup(self.file.sources.for_part(name), self.file.eval.locale, run.case_set.cases))
-        self._lineage = list(lineage(run.store, run.plan))
+            criterion.prepare(Setup(file.sources.for_part(name), file.eval.locale, case_set.cases))
+
+    @property
+    def run_id(self) -> str | None:
+        return self.lineage[0] if self.lineage else None
 
     @cached_property
     def answers(self) -> pl.DataFrame:
-        """Without their text. The order is the same each time, and after a resume, so a sample can be gone on with."""
-        rows = self.run.read(ANSWERS, [*TRIAL_COLUMNS, "split", "status"]).sort(TRIAL_COLUMNS)
-        order = np.random.default_rng(int(digest(self._lineage[-1]), 16)).permutation(rows.height)
-        return rows[order].with_row_index("position")
+        """Without their text, by `position`. That is the same each time, so a sample can be gone on with."""
+        raise NotImplementedError
+
+    def candidates(self, reader: Reader) -> pl.DataFrame:
+        """The rows of `answers` that may be shown, with `reaches_judge`, `is_judged` and `looks_bad`."""
+        raise NotImplementedError
+
+    def texts(self, chosen: pl.DataFrame) -> Iterator[tuple[dict[str, Any], Case, Answer]]:
+        """Some rows of `answers` in their order, each with its case and answer."""
+        raise NotImplementedError
+
+    def next_command(self) -> str:
+        raise NotImplementedError
 
     def items(self, chosen: pl.DataFrame, sampling: Sampling) -> Iterator[Item]:
         """For rows of `answers`, in their order. Text is read only as far as the caller goes."""
-        for batch in chosen.iter_slices(_BATCH):
-            texts = self.run.read(ANSWERS, where=pl.col("case_id").is_in(batch["case_id"].to_list()))
-            for row in (
-                batch.select("position", *TRIAL_COLUMNS).join(texts, on=TRIAL_COLUMNS, maintain_order="left").to_dicts()
-            ):
-                case, answer = self.run.case_set.by_id[row["case_id"]], answer_from_row(row)
-                asked = {name: each for name, each in self.criteria.items() if needs_label(each, case, answer)}
-                if asked:
-                    key = answer_key(case, answer)
-                    yield Item(row["position"], key, sampling, row["system"], row["trial"], case, answer, asked)
+        for row, case, answer in chain.from_iterable(map(self.texts, chosen.iter_slices(_BATCH))):
+            if asked := {name: each for name, each in self.criteria.items() if needs_label(each, case, answer)}:
+                key = answer_key(case, answer)
+                yield Item(row["position"], key, sampling, row["system"], row["trial"], case, answer, asked)
 
     def labels_by(self, by: str) -> pl.DataFrame:
         """A person's labels from reviews of these answers, from the oldest to the newest."""
-        rows = self._labels.filter(pl.col("run_id").is_in(self._lineage))
+        rows = self._labels.filter(pl.col("run_id").is_in(self.lineage) if self.lineage else pl.col("run_id").is_null())
         return rows.filter(pl.col("by").str.to_lowercase() == by.lower()).sort("at")
 
     @cached_property
     def _labels(self) -> pl.DataFrame:
-        return read_labels(self.run.store, self.run.plan.eval, with_content=False)
+        return read_labels(self.store, self.file.eval.name, with_content=False)
 
     def given(self, items: Sequence[Item], by: str) -> dict[tuple[str, str], Label]:
         """What a person had said when this review was opened, by answer key and criterion."""
@@ -145,19 +151,19 @@ class Review:
         rows, name = [self._row(*label) for label in labels], new_id()
         # Details first, since they mean nothing without their label, while a label may need its grade.
         if details := [row for row in rows if row["grade"] is not None or row["note"]]:
-            self.run.store.add(LABEL_DETAILS, self.run.plan.eval, name, details)
+            self.store.add(LABEL_DETAILS, self.file.eval.name, name, details)
         if rows:
-            self.run.store.add(LABELS, self.run.plan.eval, name, rows)
+            self.store.add(LABELS, self.file.eval.name, name, rows)
         return len(rows)
 
     def _row(self, item: Item, criterion: str, label: Label) -> dict[str, Any]:
         return {
-            "eval": self.run.plan.eval,
+            "eval": self.file.eval.name,
             "answer_key": item.key,
             "criterion": criterion,
             **asdict(label),
             "at": datetime.now(UTC),
-            "run_id": self.run.plan.run_id,
+            "run_id": self.run_id,
             "system": item.system,
             "case_id": item.case.id,
             "trial": item.trial,
@@ -166,56 +172,20 @@ class Review:
         }
 
 
-def _eval_file(run: StoredRun) -> EvalFile:
-    """The criteria as the run had them. A reviewer needs no key, nor even the eval's folder."""
-    plan, folder = run.plan, Path(run.plan.folder)
-    file = EvalFile(Sources(folder, dict(plan.texts)), Path(plan.path) if plan.path else None)
-    kept = ("criteria", "calibration", *(["labels"] if folder.is_dir() else []))
-    judge = file.expansion.expand({"judge": {key: value for key, value in plan.config["judge"].items() if key in kept}})
-    with file.at("judge"):
-        config = JudgeConfig.model_validate(judge["judge"])
-    file.eval = Eval.model_construct(
-        name=plan.eval,
-        cases=[],
-        systems={},
-        judge=config,
-        fields=plan.config.get("fields", {}),
-        locale=plan.config.get("locale"),
-    )
-    return file
-
-
 def pick_answers(review: Review, pick: Pick | None, count: int | None, reader: Reader) -> list[Item]:
     """Without `count`, as many as would decide on a refused judge."""
-    state, count = review.run.plan.trust.state, count or review.run.plan.trust.labels_wanted or USUAL_COUNT
-    answers = _candidates(review, reader)
+    state, count = review.trust.state, count or review.trust.labels_wanted or USUAL_COUNT
+    answers = review.candidates(reader)
     if (pick or ("needed" if state in ("refused", "people") else "random")) == "random":
         items = list(islice(_distinct(review.items(answers.filter("reaches_judge"), "random")), count))
     else:
         items = _needed(review, answers, count)
     if not items:
         raise InputError(
-            f"Run {review.run.plan.run_id} has no answer that still needs a label. "
+            f"No answer of {review.subject} still needs a label. "
             "--pick random gives a spot check, and --reveal adds holdout cases."
         )
     return items
-
-
-def _candidates(review: Review, reader: Reader) -> pl.DataFrame:
-    # A grade without a `min` is neither a pass nor a fail, but it was judged.
-    status = (
-        pl.when(pl.col("value").is_not_null() & (pl.col("status") == "not_applicable"))
-        .then(pl.lit("pass"))
-        .otherwise("status")
-    )
-    scores = review.run.read(SCORES, [*TRIAL_COLUMNS, "status", "value"], where=pl.col("judged"))
-    facts = scores.group_by(TRIAL_COLUMNS).agg(
-        reaches_judge=status.is_in(["pass", "fail", "error"]).any(),
-        is_judged=status.is_in(["pass", "fail"]).any(),
-        looks_bad=status.is_in(["fail", "skipped"]).any(),
-    )
-    answers = review.answers.filter(pl.col("status") != "error", reader.is_shown(review.run))
-    return answers.join(facts, on=TRIAL_COLUMNS, maintain_order="left")
 
 
 def _distinct(items: Iterable[Item]) -> Iterator[Item]:
@@ -228,8 +198,8 @@ def _distinct(items: Iterable[Item]) -> Iterator[Item]:
 
 def _needed(review: Review, answers: pl.DataFrame, count: int) -> list[Item]:
     """What this person has labelled so far, so that they can look back, and then enough to fill a round of `count`."""
-    labelled = gather_labels(review.file, review.run.store, review.run.case_set, review.criteria).labelled
-    is_for_people = review.run.plan.trust.state == "people"
+    labelled = gather_labels(review.file, review.store, review.case_set, review.criteria).labelled
+    is_for_people = review.trust.state == "people"
     is_guided = not is_for_people and answers["is_judged"].any()
     own = review.labels_by(review.by).filter(pl.col("sampling") != "random").unique(TRIAL_COLUMNS, maintain_order=True)
     begun = own.select(TRIAL_COLUMNS).join(answers, on=TRIAL_COLUMNS, maintain_order="left")
@@ -240,7 +210,7 @@ def _needed(review: Review, answers: pl.DataFrame, count: int) -> list[Item]:
         return not (item.key in labelled and item.criteria.keys() <= labelled[item.key].labels.keys())
 
     # What they labelled for a run that this one resumed is no part of this round.
-    before = own.filter(pl.col("run_id") != review.run.plan.run_id).height
+    before = own.filter(pl.col("run_id").is_in(review.lineage[1:])).height
     total = before + count * (max(0, begun.height - before) // count + 1)
     chosen = list(islice(_distinct(chain(earlier, filter(is_open, others))), total))
     # The ranking would hint at what the judge or the checks said.

@@ -144,8 +144,8 @@ def _items(review: Review, rows: list[Row]) -> list[Item]:
     for row, ref in zip(rows, refs, strict=True):
         if not ref or ref[0] not in found:
             raise InputError(
-                f"{row.place}: its ref names no answer of run {review.run.plan.run_id}. "
-                "Import the sheet with the run that it was made from, and leave the ref column as it was."
+                f"{row.place}: its ref names no answer of {review.subject}. "
+                "Import the sheet with the run or eval that it was made from, and leave the ref column as it was."
             )
         items.append(found[ref[0]])
     return items

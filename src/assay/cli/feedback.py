@@ -5,14 +5,15 @@ from dataclasses import asdict
 
 import click
 
-from assay.cli.ingest import field_option, located, pairs, reading_lines
-from assay.cli.output import Output, eval_argument, with_output
+from assay.cli.ingest import reading_lines
+from assay.cli.output import Output, eval_argument, field_option, located, pairs, with_output
 from assay.core.files.cells import as_text
 from assay.core.formatting import counted, percent
 from assay.core.masking import excerpt
 from assay.evals.admission import read_eval_set
 from assay.evals.cases.case import Case
 from assay.evals.loading import load_eval
+from assay.evals.systems.recorded import RecordedSystem
 from assay.production.feedback import promotion
 from assay.production.feedback.candidates import (
     Candidate,
@@ -26,7 +27,7 @@ from assay.production.feedback.fix_proofs import fix_proofs, proof_lines
 from assay.production.feedback.workflow_import import import_workflow
 from assay.production.logs.reader import LogReader
 from assay.production.logs.requests import FEEDBACK_KINDS
-from assay.report.document import Block, line, table
+from assay.report.document import Block, Note, line, table
 from assay.results.workflow import period_scores, read_workflow, workflow_warning
 
 MOST_PERIODS = 8
@@ -111,8 +112,10 @@ def _candidate_lines(found: list[Candidate], heading: str) -> list[Block]:
 @with_output
 def import_feedback(output: Output, eval_path: str, files: tuple[str, ...], fields: dict[str, str]) -> int:
     """Read feedback from FILES of its own. A row has `feedback`, and a logged request's `id` or an `input`."""
-    reader = LogReader(output.store, load_eval(eval_path).eval, located(files), fields, only_feedback=True)
-    with reader.reading():
+    file = load_eval(eval_path)
+    reader = LogReader(output.store, file, located(files), fields, only_feedback=True)
+    reader.require_logs()
+    with reader.reading(), file.sources.resources:
         for batch in reader.batches():
             reader.store_batch(batch)
     summary = reader.summary()
@@ -142,14 +145,20 @@ def promote(
     given: str | None,
     case_id: str | None,
 ) -> None:
-    """Add CANDIDATE to the eval's own file of cases, as a regression case with its source."""
+    """Add CANDIDATE, or the logged request with that id, to the eval's own file of cases.
+
+    It becomes a regression case where it had feedback, an error or a failed score.
+    """
     file = load_eval(eval_path)
     choices = promotion.Choices(case_id, given, expected, criteria, tags, variables)
     case = promotion.promote(output.store, file, candidate, choices)
     facts = {"input": case.question, "expected": as_text(case.expected), "source": case.source or ""}
     lines: list[Block] = [line(f"Added {case.id} to {file.eval.case_files[-1]}.")]
     lines += table([[name, excerpt(text, 100)] for name, text in facts.items() if text], header=False, indent="  ")
-    lines.append(line(f"next, to see it fail before the fix: assay run {shlex.quote(eval_path)}{output.store.option}"))
+    if all(isinstance(system, RecordedSystem) for system in file.eval.systems.values()):
+        lines.append(Note("the eval has only recorded answers, and none for this case. Add your app under `systems`"))
+    why = ", to see it fail before the fix" * (case.kind == "regression")
+    lines.append(line(f"next{why}: assay run {shlex.quote(eval_path)}{output.store.option}"))
     output.result({"case_id": case.id, "file": file.eval.case_files[-1], "case": case.record()}, lines)
 
 

@@ -13,7 +13,7 @@ from assay.core.errors import AssayError
 # By heading: each command's module in assay.cli, and its line in the help.
 COMMANDS = {
     "Run": {
-        "init": ("init", "Write a small eval that runs without a key."),
+        "init": ("init", "Write a first eval, from an example or from your logs."),
         "import": ("init", "Turn a promptfoo config into an eval."),
         "run": ("run", "Run an eval and give a verdict."),
         "cases": ("cases", "Check a set of cases, and see how it changed."),

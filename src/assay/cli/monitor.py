@@ -10,6 +10,8 @@ from assay.cli.output import Output, eval_argument, with_output
 from assay.cli.run import is_interactive, resume_command, run_through_flow
 
 if TYPE_CHECKING:
+    from datetime import datetime
+
     from assay.production.monitoring.alerting import Alerts
     from assay.production.monitoring.incidents import Incident
     from assay.report.document import Block, Tone
@@ -30,7 +32,7 @@ def pass_options(command: F) -> F:
 @pass_options
 @with_output
 def monitor(output: Output, eval_path: str, **options: Any) -> int:
-    """Run an eval and raise alerts: exit 1 while an alert lasts, else 3 if the run is incomplete."""
+    """Run an eval, read its logs and raise alerts: exit 1 while an alert lasts, else 3 if the run is incomplete."""
     try:
         stored = run_through_flow(output, eval_path, options | {"trigger": "monitor"}, _load_flow)
     except Exception as error:
@@ -53,8 +55,30 @@ def monitor(output: Output, eval_path: str, **options: Any) -> int:
         summary, resume=resume_command(output, eval_path, summary.run_id), store=output.store.option
     )
     quiet = [] if lasting else ["No alert is open."]
-    output.result(summary, [*lines, "", *_lines([*recovered, *lasting]), *quiet, last])
+    logs = _logs_read(output, eval_path, summary.started_at)
+    output.result(summary, [*lines, "", *logs, *_lines([*recovered, *lasting]), *quiet, last])
     return 1 if lasting else summary.exit_code
+
+
+def _logs_read(output: Output, eval_path: str, since: "datetime") -> "list[Block | str]":
+    """What the logs have given since the pass began."""
+    import polars as pl
+
+    from assay.cli.ingest import reading_lines, scoring_lines
+    from assay.evals.loading import load_eval
+    from assay.production.logs.personal_data import masking_notice
+    from assay.production.logs.summary import summarise_batches
+    from assay.production.logs.traffic import Traffic
+
+    config = load_eval(eval_path).eval
+    if not config.monitor.logs:
+        return []
+    traffic = Traffic(output.store, config.name)
+    new = traffic.batches.filter(pl.col("at") >= since)["batch_id"].to_list()
+    summary = summarise_batches(traffic, new)
+    summary.eval, summary.least_like = "logs", []
+    summary.notices = [masking_notice(config)] if 0 < len(new) == traffic.batches.height else []
+    return [*reading_lines(summary, output), *scoring_lines(summary), ""]
 
 
 def _load_flow() -> Callable[["RunRequest"], Awaitable[Any]]:

@@ -84,6 +84,11 @@ def with_output(command: Callable[..., int | None]) -> Callable[..., int | None]
     return with_options
 
 
+def is_eval_file(name: str) -> bool:
+    """Where a command takes either that or the name of something in the store."""
+    return name.lower().endswith((".yaml", ".yml", ".json"))
+
+
 eval_argument = click.argument("eval_path", metavar="EVAL")
 reveal_option = click.option("--reveal", is_flag=True, help="Show the text of holdout cases. This is recorded.")
 
@@ -97,3 +102,24 @@ def _above_zero(_context: click.Context, _option: click.Parameter, amount: float
 budget_option = click.option(
     "--budget", type=float, callback=_above_zero, metavar="USD", help="Stop once this much is spent."
 )
+
+
+def pairs(_context: click.Context, _option: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
+    for pair in given:
+        if "=" not in pair:
+            raise click.BadParameter(f'"{pair}" has no "=". Write it as NAME=VALUE.')
+    return {name.strip(): value for name, _, value in (pair.partition("=") for pair in given)}
+
+
+field_option = click.option(
+    "--field",
+    "fields",
+    metavar="FIELD=COLUMN",
+    multiple=True,
+    callback=pairs,
+    help="Where a column has another name, as in input=request.question.",
+)
+
+
+def located(paths: tuple[str, ...]) -> list[str]:
+    return [path if "://" in path else os.path.abspath(os.path.expanduser(path)) for path in paths]

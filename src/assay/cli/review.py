@@ -11,10 +11,14 @@ import click
 from assay.calibration.gathering import export_labels
 from assay.calibration.judging import typed_path
 from assay.calibration.review import Item, Pick, Review, pick_answers
-from assay.cli.output import Output, reveal_option, with_output
+from assay.calibration.run_review import RunReview
+from assay.cli.output import Output, is_eval_file, reveal_option, with_output
 from assay.cli.run import is_interactive
 from assay.core.errors import InputError
 from assay.core.formatting import counted
+from assay.evals.admission import read_eval_set
+from assay.evals.loading import load_eval
+from assay.production.logs.review import TrafficReview
 from assay.results.record.reader import Reader
 from assay.results.record.stored import find_run
 from assay.store.store import current_user
@@ -23,7 +27,7 @@ _FILE = click.Path(dir_okay=False, path_type=Path)
 
 
 @click.command()
-@click.argument("run_name", metavar="RUN")
+@click.argument("run_name", metavar="RUN|EVAL")
 @click.option(
     "--pick",
     type=click.Choice(["random", "needed"]),
@@ -55,11 +59,14 @@ def review(
     export: bool,
     reveal: bool,
 ) -> None:
-    """Label a run's answers in a local web page or a sheet, blind to the judge and the system."""
+    """Label answers in a local web page or a sheet, blind to the judge and the system.
+
+    Name a RUN for its answers, or an eval file for the answers in its logs.
+    """
     if sum(map(bool, (sheet, filled, export))) > 1:
         raise InputError("--sheet, --import and --export can't be combined. Give one at a time.")
-    session = Review(find_run(output.store, run_name), (by or "").strip() or current_user())
-    reader = Reader(output.store, reveal=reveal, command=f"review {session.run.plan.run_id}")
+    session = _review_of(output, run_name, (by or "").strip() or current_user())
+    reader = Reader(output.store, reveal=reveal, command=f"review {session.run_id or session.name}")
     if export:
         path, rows = export_labels(session.file, reader)
         output.result({"file": path, "labels": rows}, [f"{os.path.relpath(path)} holds {counted(rows, 'label')}."])
@@ -67,13 +74,20 @@ def review(
         from assay.calibration.sheet import import_sheet
 
         saved = import_sheet(session, filled)
-        output.result({"labels": saved}, [f"Saved {counted(saved, 'new label')}.", _next(output, session)])
+        output.result({"labels": saved}, [f"Saved {counted(saved, 'new label')}.", f"next: {session.next_command()}"])
     elif sheet:
         _write_sheet(output, session, pick_answers(session, pick, count, reader), sheet)
     else:
         with suppress(KeyboardInterrupt):
             asyncio.run(_serve(output, session, pick_answers(session, pick, count, reader), port))
-        output.say(f"Every label is saved.\n{_next(output, session)}")
+        output.say(f"Every label is saved.\nnext: {session.next_command()}")
+
+
+def _review_of(output: Output, name: str, by: str) -> Review:
+    if not is_eval_file(name):
+        return RunReview(find_run(output.store, name), by)
+    file = load_eval(name)
+    return TrafficReview(output.store, file, read_eval_set(file), by)
 
 
 def _what(items: list[Item]) -> str:
@@ -85,7 +99,7 @@ def _write_sheet(output: Output, session: Review, items: list[Item], path: Path)
     from assay.calibration.sheet import write_sheet
 
     write_sheet(items, path)
-    back = f"assay review {session.run.plan.run_id[:8]} --import {typed_path(path)}{output.store.option}"
+    back = f"assay review {session.name} --import {typed_path(path)}{output.store.option}"
     lines = [f"{path} holds {_what(items)}. Fill in your verdicts, and your name as the labeller.", f"next: {back}"]
     output.result({"file": path, "answers": len(items), "sampling": items[0].sampling}, lines)
 
@@ -99,10 +113,3 @@ async def _serve(output: Output, session: Review, items: list[Item], port: int) 
         if is_interactive():
             await asyncio.to_thread(webbrowser.open, url)
         await asyncio.Event().wait()
-
-
-def _next(output: Output, session: Review) -> str:
-    plan = session.run.plan
-    if plan.trust.state in ("refused", "people"):
-        return f"next: assay run {typed_path(plan.path)} --resume {plan.run_id[:8]}{output.store.option}"
-    return f"next: assay show {plan.run_id[:8]}{output.store.option}"

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from assay.cli.output import Output, reveal_option, with_output
+from assay.cli.output import Output, is_eval_file, reveal_option, with_output
 from assay.core.errors import InputError
 from assay.core.files.cells import as_json, as_text
 from assay.core.formatting import counted
@@ -26,7 +26,7 @@ def runs(output: Output, eval_name: str | None, limit: int) -> None:
     from assay.core.metrics import RATE
     from assay.results.record.stored import unfinished
 
-    if eval_name and eval_name.endswith((".yaml", ".yml")):
+    if eval_name and is_eval_file(eval_name):
         from assay.evals.loading import load_eval
 
         eval_name = load_eval(eval_name).eval.name
@@ -69,9 +69,13 @@ def runs(output: Output, eval_name: str | None, limit: int) -> None:
 @reveal_option
 @with_output
 def show(output: Output, run_name: str, case: str | None, reveal: bool) -> None:
-    """Show a run in full, or one case with its answers and scores. RUN is an id, its start, `latest` or `previous`."""
-    from assay.results.record.stored import find_run
+    """Show a run in full, or one case with its answers and scores. RUN is an id, its start, `latest` or `previous`.
 
+    `assay show EVAL REQUEST` shows one request from the logs of an eval file.
+    """
+    if is_eval_file(run_name):
+        _show_request(output, run_name, case)
+        return
     run = find_run(output.store, run_name)
     if case is None:
         from assay.calibration.corrected import with_corrected
@@ -93,6 +97,19 @@ def show(output: Output, run_name: str, case: str | None, reveal: bool) -> None:
     output.result(
         inspected, [*case_lines(inspected), *since, *([f"! {UNCALIBRATED}"] if run.summary.uncalibrated else [])]
     )
+
+
+def _show_request(output: Output, eval_path: str, name: str | None) -> None:
+    from assay.evals.loading import load_eval
+    from assay.production.logs.traffic import Traffic
+    from assay.report.case import request_lines
+
+    if name is None:
+        raise click.UsageError(f"Name a logged request after {eval_path}. For its last run: assay show latest")
+    traffic = Traffic(output.store, load_eval(eval_path).eval.name)
+    request = traffic.inspected(traffic.find(name))
+    promote = f"assay feedback promote {shlex.quote(eval_path)} {request['request_key']}{output.store.option}"
+    output.result(request, [*request_lines(request), f"next, to make it a case: {promote}"])
 
 
 @click.command()

@@ -10,7 +10,7 @@ import re
 import string
 import threading
 from base64 import b64encode
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import lru_cache
 from hashlib import blake2b
 from urllib.parse import quote, quote_plus, unquote
@@ -28,8 +28,10 @@ _STRONG = re.compile(
     r"|(?:api|auth|access|bearer|refresh|bot) ?token)\b"
 )
 _WEAK = re.compile(
-    r"\b(?:key|token|auth|authorization|authentication|cookie|signature|sig|(?<=\w )(?:pass|pwd|pw|pat))$"
+    r"\b(?:key|token|auth|authorization|authentication|cookies?|signature|sig|(?<=\w )(?:pass|pwd|pw|pat))$"
 )
+# Every such name has one of these in it.
+_IN_SECRET_NAMES = ("secret", "pass", "credential", "key", "token", "auth", "cookie", "sig", "pw", "pat")
 # And these say that it holds something about a secret, not the secret.
 _ABOUT = re.compile(r" (?:file|path|dir|url|uri|name|type|header|length|env|arn|ttl|expiry|enabled|required)$")
 
@@ -49,6 +51,8 @@ _PRIVATE_KEY = re.compile(r"(PRIVATE KEY-----)((?:[\w+/=\s]|\\[nr]){40,}+)")
 # After the user's name, or a token in its place.
 _URL_PASSWORD = re.compile(r"""(://(?:[^/\s:@"\\]*+:|(?=[\w%-]{16,}@)))([^/\s"\\]+)(?=@)""")
 _ASSIGNMENT = re.compile(r"""(?<![\w.-])([A-Za-z][\w.-]{2,40})["']? ?[=:] ?["']?([^\s"';,&(){}\[\]]{8,})""")
+_JSON_MEMBER = re.compile(r"""(\\?"([\w.-]{4,40})\\?" ?: ?\\?")([^"\\]+)""")
+_HEADER = re.compile(r"""(?i)(\b(?:authorization|cookie)["']? ?: ?["']?)(?=(?:\w+ )?[^\s"]*[\d=])[^\r\n"']+""")
 _URL_PARAMETER = re.compile(r"""([?&]([\w.-]{1,40})=)([^&#\s"'\\<>)\]]+)""")
 # As in an example, a template, or text that is masked already.
 _PLACEHOLDER = re.compile(
@@ -114,15 +118,15 @@ def register_variable(name: str, value: str) -> None:
 def register_assignments(text: str) -> None:
     """Register what stands after a secret's name, as in a connection string, a settings file or an error message."""
     for found in _ASSIGNMENT.finditer(text) if "=" in text or ":" in text else ():
-        # A bare `key` is as often a dictionary's, and a value without a digit is as often a word or a name in code.
-        name, value = found[1], found[2]
-        if (
-            name.lower() != "key"
-            and is_secret_name(name)
-            and re.search(r"\d", value)
-            and not _PLACEHOLDER.fullmatch(value)
-        ):
-            register(name, value)
+        if _assigns_secret(found):
+            register(found[1], found[2])
+
+
+def _assigns_secret(found: re.Match[str]) -> bool:
+    # A bare `key` is as often a dictionary's, and a value without a digit is as often a word or a name in code.
+    name, value = found[1], found[2]
+    is_named = name.lower() != "key" and is_secret_name(name)
+    return is_named and bool(re.search(r"\d", value)) and not _PLACEHOLDER.fullmatch(value)
 
 
 def register_environment() -> None:
@@ -153,20 +157,41 @@ def without_url_secrets(text: str) -> str:
 
 
 def mask(text: str) -> str:
+    return _masked(text, _mark_of)
+
+
+def withhold(text: str) -> str:
+    """For other people's text, such as a log's. Its secrets are never needed again, so none is remembered."""
+    text = _masked(text, lambda _: WITHHELD)
+    if ("=" in text or ":" in text) and any(word in text.lower() for word in _IN_SECRET_NAMES):
+        text = _JSON_MEMBER.sub(lambda m: m[1] + WITHHELD if is_secret(m[2], m[3]) else m[0], text)
+        text = _HEADER.sub(rf"\1{WITHHELD}", text)
+        text = _ASSIGNMENT.sub(lambda m: m[0].removesuffix(m[2]) + WITHHELD if _assigns_secret(m) else m[0], text)
+    return _MARK.sub(WITHHELD, text) if is_masked(text) else text
+
+
+def _masked(text: str, mark_of: Callable[[str], str]) -> str:
+    def in_url(secret: str) -> str:
+        return secret if _PLACEHOLDER.fullmatch(secret) else mark_of(secret)
+
+    def parameter(found: re.Match[str]) -> str:
+        is_secret = len(found[3]) >= SHORTEST_SECRET and _is_secret_parameter(found)
+        return found[1] + in_url(found[3]) if is_secret else found[0]
+
     for secret, mark in _marks.items():
         text = text.replace(secret, mark)
     if "PRIVATE KEY-----" in text:
-        text = _PRIVATE_KEY.sub(lambda found: found[1] + _mark_of(found[2]), text)
+        text = _PRIVATE_KEY.sub(lambda found: found[1] + mark_of(found[2]), text)
     if _TOKEN_RUN in (kinds := text.encode("ascii", "replace").translate(_TOKEN_CHARACTERS)):
-        text = _without_shapes(text, kinds)
+        text = _without_shapes(text, kinds, mark_of)
     if "://" in text:
-        text = _URL_PASSWORD.sub(lambda found: found[1] + _mark_in_url(found[2]), text)
+        text = _URL_PASSWORD.sub(lambda found: found[1] + in_url(found[2]), text)
     if "=" in text:
-        text = _URL_PARAMETER.sub(_masked_parameter, text)
+        text = _URL_PARAMETER.sub(parameter, text)
     return text
 
 
-def _without_shapes(text: str, kinds: bytes) -> str:
+def _without_shapes(text: str, kinds: bytes, mark_of: Callable[[str], str]) -> str:
     parts, kept = [], 0
     for run in _TOKEN_RUNS.finditer(kinds):
         # Such as a latency with all its digits.
@@ -176,7 +201,7 @@ def _without_shapes(text: str, kinds: bytes) -> str:
             continue
         for start in _word_starts(text, *run.span()):
             if start >= kept and (found := _SHAPES.match(text, start, run.end())):
-                parts += [text[kept:start], _mark_of(found[0])]
+                parts += [text[kept:start], mark_of(found[0])]
                 kept = found.end()
     return "".join([*parts, text[kept:]])
 
@@ -188,15 +213,6 @@ def _word_starts(text: str, start: int, end: int) -> Iterator[int]:
     signs, at = text[start:end].encode().translate(_SIGNS), 0
     while at := signs.find(1, at) + 1:
         yield start + at
-
-
-def _masked_parameter(found: re.Match[str]) -> str:
-    is_secret = len(found[3]) >= SHORTEST_SECRET and _is_secret_parameter(found)
-    return found[1] + _mark_in_url(found[3]) if is_secret else found[0]
-
-
-def _mark_in_url(secret: str) -> str:
-    return secret if _PLACEHOLDER.fullmatch(secret) else _mark_of(secret)
 
 
 def _mark_of(secret: str) -> str:

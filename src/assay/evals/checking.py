@@ -52,16 +52,21 @@ class Checker:
         if answer.status == "error":
             return self._scores_of_error(case, answer)
         scores = {}
-        failed = CUT_OFF if answer.status == "truncated" else None
         for name, check in self._checks.items():
             if not check.applies(case):
                 scores[name] = _NOT_APPLICABLE
             elif answer.status == "truncated" and check.role != "boundary":
                 scores[name] = check.skipped(case, CUT_OFF)
             else:
-                scores[name] = score = self._run(name, check, case, answer)
-                if score.status == "fail" and check.role != "measure":
-                    failed = failed or f"{name} had failed"
+                scores[name] = self._run(name, check, case, answer)
+        return self.with_unasked(case, answer, scores) if self._criteria else scores
+
+    def with_unasked(self, case: Case, answer: Answer, scores: dict[str, Score]) -> dict[str, Score]:
+        """Add to the checks' scores those of the criteria that they leave no reason to ask the judge about."""
+        failed = CUT_OFF if answer.status == "truncated" else None
+        for name, score in scores.items():
+            if score.status == "fail" and self._checks[name].role != "measure":
+                failed = failed or f"{name} had failed"
         for name, criterion in self._criteria.items():
             if not criterion.applies(case):
                 scores[name] = _NOT_APPLICABLE

@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from functools import cached_property
 from pathlib import PurePath
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from assay.core.errors import suggest
 from assay.core.files.numbers import notation_of
@@ -19,6 +19,7 @@ from assay.evals.judge.criterion import Criterion
 from assay.evals.scorer import Scorer
 from assay.evals.systems import AnySystem
 from assay.evals.systems.user import SimulatedUser
+from assay.evals.usercode.functions import FunctionReference
 
 
 class Limits(Config):
@@ -62,11 +63,24 @@ class MonitorConfig(Config):
     max_cost_ratio: float = Field(1.5, gt=1, description="Alert past this multiple of the usual cost per case.")
     max_latency_ratio: float = Field(2, gt=1, description="Alert past this multiple of the usual median latency.")
     max_errors: Share = Field(0.1, description="Alert at once when a larger share of the results is missing.")
+    logs: Texts = Field([], description="Files, folders or globs of production logs, which each pass reads.")
+    log_fields: dict[str, str] = Field({}, description="The column for a field of a log, where its name differs.")
+    max_judged: int = Field(300, ge=0, description="The most logged answers that one pass puts to the judge.")
+    max_silence_hours: float = Field(36, gt=0, description="Alert when the logs have had no request for so long.")
     spot_check_days: int = Field(90, ge=1, description="Alert when people have not checked the judge for so long.")
 
     @property
     def schedule(self) -> str | None:
         return f"{self.cron} ({self.timezone})" if self.cron else None
+
+
+class MaskStep(Config):
+    function: FunctionReference = Field(description="Takes a text and returns it masked, as in names.py:mask.")
+    interpreter: str | None = Field(None, description="The Python that runs it, as in .venv/bin/python.")
+
+
+def _function_alone(data: Any) -> Any:
+    return data if data is None or isinstance(data, dict | MaskStep) else {"function": data}
 
 
 class Eval(Config):
@@ -87,6 +101,9 @@ class Eval(Config):
     judge: JudgeConfig | None = None
     gate: dict[str, Threshold] = {}
     monitor: MonitorConfig = MonitorConfig()
+    mask: Annotated[MaskStep | None, BeforeValidator(_function_alone, json_schema_input_type=str | MaskStep)] = Field(
+        None, description="Your own step in masking logs, after the built-in ones."
+    )
 
     @cached_property
     def scorers(self) -> dict[str, Scorer]:

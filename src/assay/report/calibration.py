@@ -14,7 +14,9 @@ from assay.report.wording import UNCALIBRATED
 MOST_DISAGREEMENTS = 5
 
 
-def calibration_lines(calibration: Calibration, *, full: bool, eval_path: str, store: str) -> list[Block]:
+def calibration_lines(
+    calibration: Calibration, *, full: bool, eval_path: str, store: str, has_logs: bool = False
+) -> list[Block]:
     decided = badge("trusted", "good") if calibration.trusted else badge("not trusted", "bad")
     head = decided if calibration.complete else badge("incomplete")
     served = (
@@ -25,7 +27,7 @@ def calibration_lines(calibration: Calibration, *, full: bool, eval_path: str, s
     tried = f" · try {calibration.try_number} on these labels" * (calibration.try_number > 1)
     cost = f" · {dollars(calibration.cost)}" if calibration.cost else ""
     lines.append(line((f"judge {calibration.model}{served}{tried}{cost}{written}", "quiet")))
-    lines += [Note(text) for text in _cautions(calibration, store)]
+    lines += [Note(text) for text in _cautions(calibration, eval_path, store)]
     if any(agreement.n for agreement in calibration.criteria.values()):
         lines += [BLANK, *_figures(calibration), BLANK, *_tables(calibration)]
     if calibration.tuning:
@@ -37,10 +39,10 @@ def calibration_lines(calibration: Calibration, *, full: bool, eval_path: str, s
         ]
         lines += [BLANK, *table([["", "", "verdicts that moved", "missing"], *rows])]
     lines += _disagreements(calibration, full)
-    return [*lines, next_step(_next(calibration, eval_path, store))]
+    return [*lines, next_step(_next(calibration, eval_path, store, has_logs))]
 
 
-def _cautions(calibration: Calibration, store: str) -> list[str]:
+def _cautions(calibration: Calibration, eval_path: str, store: str) -> list[str]:
     said = []
     for name, agreement in calibration.criteria.items():
         if agreement.disputed:
@@ -59,7 +61,7 @@ def _cautions(calibration: Calibration, store: str) -> list[str]:
             said.append(f"{name}: the judge found {counted(agreement.not_applicable, 'answer')} not applicable")
     if calibration.unexported_labels:
         count = counted(calibration.unexported_labels, "label")
-        said.append(f"only this store has {count}. For CI and other clones: assay review latest --export{store}")
+        said.append(f"only this store has {count}. For CI and other clones: assay review {eval_path} --export{store}")
     return said
 
 
@@ -138,7 +140,7 @@ def _disagreements(calibration: Calibration, full: bool) -> list[Block]:
     return lines
 
 
-def _next(calibration: Calibration, eval_path: str, store: str) -> str:
+def _next(calibration: Calibration, eval_path: str, store: str, has_logs: bool) -> str:
     is_pairwise = calibration.subject == "pairwise"
     if calibration.tuning and not calibration.tuning.complete:
         return f"assay calibrate {eval_path} --tune{store} (it asks only for what is missing)"
@@ -152,6 +154,8 @@ def _next(calibration: Calibration, eval_path: str, store: str) -> str:
     wanted = f"about {calibration.labels_wanted:,} more"
     if is_pairwise:
         more = f"add {wanted} pairs to judge.pairwise.labels (winner a is a yes, b a no)"
+    elif has_logs:
+        more = f"assay review {eval_path}{store} (label {wanted})"
     else:
         more = f"assay run {eval_path}{store} for answers, then assay review latest{store} to label {wanted}"
     if calibration.lacks_labels:

@@ -35,6 +35,19 @@ def case_lines(inspected: dict[str, Any]) -> list[Block]:
     return lines
 
 
+def request_lines(request: dict[str, Any]) -> list[Block]:
+    """A logged request, as `Traffic.inspected` gives it."""
+    where = f"  {request['at'].astimezone():%Y-%m-%d %H:%M} · {request['place']}"
+    lines: list[Block] = [line((request["request_id"] or request["request_key"], "strong"), (where, "quiet"))]
+    for name, value in [("input", request["input"]), *request["variables"].items()]:
+        lines += _field(name, value)
+    state = request["outcome"] or ("error" if request["status"] == "error" else "not judged")
+    lines += [BLANK, line(badge(state.replace("_", " "))), *_answer(request)]
+    for given in request["feedback"]:
+        lines += _field(given["kind"], " ".join(filter(None, [given["correction"], given["comment"]])) or "yes")
+    return lines
+
+
 def _field(name: str, value: Any) -> list[Block]:
     if isinstance(value, list):
         value = "\n".join(
@@ -73,13 +86,13 @@ def _answer(answer: dict[str, Any]) -> list[Block]:
         if score["status"] != "not_applicable" or score["reason"]
     ]
     lines += table(scores, header=False, indent="  ")
-    for details in (score["details"] for score in answer["scores"] if score["status"] == "error"):
+    for details in (score.get("details") for score in answer["scores"] if score["status"] == "error"):
         lines += paragraph(details.get("traceback") or "", "    ", "quiet") if isinstance(details, dict) else []
     return lines
 
 
 def _why(score: dict[str, Any]) -> str:
     role = "" if score["role"] == "hard" else f"({score['role']}) "
-    details = score["details"]
+    details = score.get("details")
     reply = f" Its reply: {excerpt(details['reply'], 300)}" if isinstance(details, dict) and "reply" in details else ""
     return role + (score["reason"] or "") + reply

@@ -145,13 +145,13 @@ def _metrics_table(title: str, system: SystemSummary, detail: Detail) -> list[Bl
                 f"{row.figure.missing:,}" if row.figure.missing else "",
                 "" if row.before is None else row.metric.format(row.before),
                 ", ".join(r.needs for r in row.rulings if r.rule != "old_fault" or r.verdict != "pass"),
-                _state(row.rulings),
+                gate_state(row.rulings),
             ]
         )
     return [*table(rows), *([line((f"(and {counted(len(left_out), 'more metric')})", "quiet"))] if left_out else [])]
 
 
-def _state(rulings: list[Ruling]) -> Line:
+def gate_state(rulings: list[Ruling]) -> Line:
     for verdict in ("fail", "incomplete", "pass", "untested"):
         if matching := [ruling for ruling in rulings if ruling.verdict == verdict]:
             noise = " (within noise)" if any(ruling.within_noise for ruling in matching) else ""

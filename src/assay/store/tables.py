@@ -2,6 +2,7 @@
 
 import pyarrow as pa
 
+from assay.store.log_tables import BATCH_TABLES, LEDGER
 from assay.store.schema import COUNT, FLAG, KEY, KEYS, NUMBER, TEXT, TIME, Table
 
 RUNS = Table(
@@ -315,69 +316,6 @@ DRIFT_HISTORY = Table(
 
 _MONITOR_TABLES = (ALERTS, MONITOR_PASSES, DRIFT_HISTORY)
 
-_IN_BATCH = {"eval": KEY, "batch_id": KEY}
-_REQUEST = _IN_BATCH | {
-    "request_key": KEY,
-    "request_id": TEXT,
-    "at": TIME,
-    "place": TEXT,
-    "input": TEXT,
-    "variables": TEXT,
-    "output": TEXT,
-}
-
-TRAFFIC = Table(
-    "traffic",
-    "of",
-    _REQUEST
-    | {
-        "status": KEY,
-        "error": TEXT,
-        "context": TEXT,
-        "tool_calls": TEXT,
-        "served_model": TEXT,
-        "cost": NUMBER,
-        "latency": NUMBER,
-        "outcome": KEY,
-        "overlap": NUMBER,
-        "nearest_case": KEY,
-    },
-)
-
-TRAFFIC_SCORES = Table(
-    "traffic_scores",
-    "of",
-    _IN_BATCH
-    | {
-        "request_key": KEY,
-        "scorer": KEY,
-        "role": KEY,
-        "status": KEY,
-        "value": NUMBER,
-        "reason": TEXT,
-        "scorer_fingerprint": KEY,
-    },
-)
-
-FEEDBACK = Table("feedback", "of", _REQUEST | {"kind": KEY, "correction": TEXT, "comment": TEXT})
-
-SET_ASIDE = Table("set_aside", "of", _IN_BATCH | {"place": TEXT, "reason": TEXT, "text": TEXT})
-
-BATCH_CONTENTS = (TRAFFIC, TRAFFIC_SCORES, FEEDBACK, SET_ASIDE)
-
-BATCHES = Table(
-    "batches",
-    "of",
-    _IN_BATCH
-    | {"at": TIME, "by": KEY, "source": TEXT, "sample": NUMBER, "seed": COUNT, "judge": KEY, "judge_cost": NUMBER}
-    | {f"{table.name}_rows": COUNT for table in BATCH_CONTENTS},
-)
-
-# Hashes only. It outlives a purge, so that purged rows are not read in again.
-LEDGER = Table(
-    "ledger", "of", _IN_BATCH | {"log_id": KEY, "path_hash": KEY, "head": pa.list_(COUNT), "marks": pa.list_(COUNT)}
-)
-
 PROMOTIONS = Table(
     "promotions", "of", {"eval": KEY, "candidate": KEY, "case_id": KEY, "source": TEXT, "at": TIME, "by": KEY}
 )
@@ -405,5 +343,5 @@ PURGES = Table(
     },
 )
 
-_PRODUCTION_TABLES = (*BATCH_CONTENTS, BATCHES, LEDGER, PROMOTIONS, WORKFLOW, PURGES)
+_PRODUCTION_TABLES = (*BATCH_TABLES, LEDGER, PROMOTIONS, WORKFLOW, PURGES)
 ALL_TABLES = {table.name: table for table in (*_RUN_TABLES, *_LABEL_TABLES, *_MONITOR_TABLES, *_PRODUCTION_TABLES)}

@@ -88,7 +88,7 @@ class _Page:
             }
             for item in self._items.values()
         ]
-        return web.json_response({"eval": self._review.run.plan.eval, "by": self._review.by, "answers": answers})
+        return web.json_response({"eval": self._review.file.eval.name, "by": self._review.by, "answers": answers})
 
     async def attachment(self, request: web.Request) -> web.Response:
         if not (attachment := self._attachments.get(request.match_info["hash"])):

@@ -35,5 +35,14 @@ def binomial_chances(size: int, log_odds: float) -> Floats:
     return chances / float(chances.sum())
 
 
+def beta_binomial_tail(count: int, size: int, mean: float, variance: float) -> float:
+    """P(X ≥ count) in `size` trials whose chance is itself drawn, with this mean and variance."""
+    weight = max(mean * (1 - mean) / variance - 1, 0.5)
+    a, b, steps = mean * weight, (1 - mean) * weight, np.arange(size)
+    logs = np.append(0, np.cumsum(np.log((size - steps) * (steps + a) / ((steps + 1) * (size - steps - 1 + b)))))
+    chances = np.exp(logs - logs.max())
+    return float(chances[count:].sum() / chances.sum())
+
+
 def logit(chance: float) -> float:
     return math.log(chance / (1 - chance))

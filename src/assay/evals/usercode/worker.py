@@ -43,7 +43,12 @@ else:
 Function = Callable[..., Any]
 Reply = dict[str, Any]
 
-PARAMETERS = {"system": ("input", "variables"), "check": ("case", "answer"), "tool": ("arguments", "state")}
+PARAMETERS = {
+    "system": ("input", "variables"),
+    "check": ("case", "answer"),
+    "tool": ("arguments", "state"),
+    "mask": ("text",),
+}
 IDLE_THREAD_SECONDS = 5
 EXIT_SECONDS = 1
 MOST_FRAMES = 20
@@ -82,15 +87,16 @@ class _LoggedCase(SimpleNamespace):
         raise AttributeError(name)
 
 
-def _as_parameters(kind: str, first: Any, second: Any) -> tuple[Any, Any]:
+def _as_parameters(kind: str, arguments: list[Any]) -> list[Any]:
+    if kind in ("tool", "mask"):
+        return arguments
+    first, second = arguments
     if kind == "system":
-        return first, Variables(second)
-    if kind == "tool":
-        return first, second
+        return [first, Variables(second)]
     case = (_LoggedCase if "unlogged" in first else SimpleNamespace)(**first)
     case.variables = Variables(case.variables)
     case.variables.lacking = NotLogged if "unlogged" in first else KeyError
-    return case, SimpleNamespace(**second)
+    return [case, SimpleNamespace(**second)]
 
 
 def require_parameters(function: Function, kind: str) -> None:
@@ -185,21 +191,21 @@ class Runner:
             threading.Thread(target=self._serve, daemon=True).start()
 
     def start(self, number: int, function: Function, arguments: list[Any], reply: Callable[[bytes], None]) -> None:
-        first, second = _as_parameters(self._kind, *arguments)
+        parameters = _as_parameters(self._kind, arguments)
         capture = worker_spans.begin() if self._kind == "system" else None
         started = time.perf_counter()
 
         def succeed(value: Any) -> None:
             message = {"id": number, "value": value, "seconds": time.perf_counter() - started}
             if self._kind == "tool":
-                message["state"] = second
+                message["state"] = parameters[1]
             elif self._kind == "check":
                 message["type"] = type(value).__name__
             reply(encode(message | capture.end() if capture else message))
 
         # Also SystemExit and CancelledError: they end this call, not the run.
         def fail(error: BaseException) -> None:
-            state = second if self._kind == "tool" else None
+            state = parameters[1] if self._kind == "tool" else None
             reply(
                 encode({"id": number, "error": _failure(error), "state": state, **(capture.end() if capture else {})})
             )
@@ -213,7 +219,7 @@ class Runner:
 
         def call() -> None:
             try:
-                value = function(first, second)
+                value = function(*parameters)
             except BaseException as error:
                 return fail(error)
             if not inspect.isawaitable(value):
@@ -358,7 +364,7 @@ def main() -> None:
     _libraries.extend(first["libraries"])
     loop = asyncio.new_event_loop()
     asyncio.set_event_loop(loop)
-    runner, functions = Runner(first["kind"], loop, in_order=first["kind"] == "check"), list[Function]()
+    runner, functions = Runner(first["kind"], loop, in_order=first["kind"] in ("check", "mask")), list[Function]()
 
     runner.loop_thread = threading.get_ident()
 

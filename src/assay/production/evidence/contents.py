@@ -14,25 +14,14 @@ from assay.core.score import Status
 from assay.evals.cases.case import Kind, Split
 from assay.evals.judge.config import CASE_CRITERIA
 from assay.evals.scorer import Outcome
-from assay.production.logs.batches import batch_name
+from assay.production.logs.batches import batch_name, part_name
 from assay.production.logs.requests import FEEDBACK_KINDS
 from assay.results.record.plan import Plan
 from assay.results.record.summary import Summary, Verdict
+from assay.store.log_tables import BATCH_CONTENTS, BATCHES, LEDGER
 from assay.store.schema import Table
 from assay.store.store import Files, Store
-from assay.store.tables import (
-    ALL_TABLES,
-    ANSWERS,
-    BASELINES,
-    BATCH_CONTENTS,
-    BATCHES,
-    CASES,
-    LEDGER,
-    METRICS,
-    RUNS,
-    SCORES,
-    SETS,
-)
+from assay.store.tables import ALL_TABLES, ANSWERS, BASELINES, CASES, METRICS, RUNS, SCORES, SETS
 
 ROWS_AT_ONCE = 100_000
 
@@ -151,9 +140,9 @@ class Contents:
         for batch_id in sorted(set(batches["batch_id"]) - named):
             yield Problem("incomplete", f"batch {batch_id}", "the ledger lacks it, so its rows would be read again")
         for table in BATCH_CONTENTS:
-            own = self._files[table.name]
+            named |= set(map(batch_name, self._files[table.name]))
+            own = {key: size for key, size in self._files[table.name].items() if part_name(key) == batch_name(key)}
             counts = {batch_name(k): self._store.read_files(table, {k: own[k]}, ["batch_id"]).height for k in own}
-            named |= counts.keys()
             for batch_id, expected in batches.select("batch_id", f"{table.name}_rows").rows():
                 if (found := counts.get(batch_id, 0)) != expected and batch_id not in self._excused:
                     fault = f"it should have {expected:,} rows in {table.name}, and has {found:,}"

@@ -13,12 +13,13 @@ from assay.evals.config import Eval
 from assay.production.evidence.section import Section, written
 from assay.production.feedback.candidates import feedback_rates, read_feedback
 from assay.production.logs.summary import summarise_batches
+from assay.production.logs.traffic import Traffic
 from assay.production.monitoring.incidents import Event, read_incidents
 from assay.production.monitoring.schedule import schedule_gaps
 from assay.results.record.stored import StoredRun, unfinished
 from assay.results.workflow import read_workflow, workflow_warning
 from assay.store.store import Store
-from assay.store.tables import BATCHES, MONITOR_PASSES, PURGES
+from assay.store.tables import MONITOR_PASSES, PURGES
 
 
 def _step(event: Event) -> str:
@@ -48,9 +49,10 @@ def _alert_rows(store: Store, eval_name: str, since: datetime) -> list[dict[str,
 
 
 def _traffic_rows(store: Store, eval_name: str, since: datetime) -> Iterator[dict[str, Any]]:
-    batches = store.read(BATCHES, eval_name).filter(pl.col("at") >= since, pl.col("traffic_rows") > 0).sort("at")
+    traffic = Traffic(store, eval_name)
+    batches = traffic.batches.filter(pl.col("at") >= since, pl.col("traffic_rows") > 0).sort("at")
     for (day,), own in batches.group_by(pl.col("at").dt.date(), maintain_order=True):
-        summary = summarise_batches(store, eval_name, own["batch_id"].to_list())
+        summary = summarise_batches(traffic, own["batch_id"].to_list())
         scores = [
             f"{name}: {f.format(decimals=0)} of {f.n:,}" + f", {f.missing:,} missing" * bool(f.missing)
             for name, f in summary.metrics.items()
@@ -104,7 +106,7 @@ def operation_sections(
         Section(
             "traffic",
             "Production traffic",
-            "Logged answers, by the day on which they were read in. Only the sample was scored.",
+            "Logged answers, by the day on which they were read in. Checks saw all of them, and the judge its sample.",
             {"day": "Day", "ingested": "Answers", "errors": "Errors", "set_aside": "Set aside", "sampled": "Sampled"}
             | {"violations": "Crossed a boundary", "scores": "Passed"},
             list(_traffic_rows(store, name, since)),

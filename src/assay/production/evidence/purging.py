@@ -18,19 +18,9 @@ from assay.production.evidence.verification import receipt_key, require_store, s
 from assay.production.logs.batches import finish_sealed, ingest_lease
 from assay.results.record.stored import clear_work, plan_key, unfinished, work_folder
 from assay.store.lease import Lease
+from assay.store.log_tables import BATCH_TABLES, BATCHES
 from assay.store.store import Store, current_user
-from assay.store.tables import (
-    ALL_TABLES,
-    BASELINES,
-    BATCH_CONTENTS,
-    BATCHES,
-    LABELS,
-    MONITOR_PASSES,
-    PAIRWISE,
-    PROMOTIONS,
-    PURGES,
-    RUNS,
-)
+from assay.store.tables import ALL_TABLES, BASELINES, LABELS, MONITOR_PASSES, PAIRWISE, PROMOTIONS, PURGES, RUNS
 
 SHORTEST_ID = 4
 
@@ -47,7 +37,7 @@ class Target:
 
 def _files(store: Store) -> dict[str, list[str]]:
     """By run or batch. The row that lists it comes first, so that nobody finds one that is half gone."""
-    tables = [RUNS, BATCHES, *BATCH_CONTENTS, *(t for t in ALL_TABLES.values() if t.partition == "run" and t != RUNS)]
+    tables = [RUNS, *BATCH_TABLES, *(t for t in ALL_TABLES.values() if t.partition == "run" and t != RUNS)]
     files: dict[str, list[str]] = {}
     for table in tables:
         for key in store.files(table):
@@ -162,6 +152,8 @@ def other_copies(store: Store, targets: Sequence[Target]) -> Iterator[str]:
     if runs and store.objects.list(FOLDER):
         yield "An attachment stays only while another run, or a label, needs it."
     for name in sorted({target.eval for target in targets if target.kind == "batch"}):
+        if labels := store.read(LABELS, name, ["run_id"])["run_id"].null_count():
+            yield f"{counted(labels, 'label')} keep a copy of the logged answers of {name} that were labelled."
         if promoted := store.read(PROMOTIONS, name, ["case_id"])["case_id"].to_list():
             yield f"Cases promoted from feedback on {name} keep their text: {listed(promoted)}."
     if len(runs) < len(targets):

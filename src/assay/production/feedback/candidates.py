@@ -1,21 +1,22 @@
 """Feedback as rates over time, and as a ranked list of candidate cases."""
 
 from collections import Counter, defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any, Literal
 
 import orjson
 import polars as pl
 
-from assay.core.hashing import digest
 from assay.core.metrics import Figure, rate
 from assay.evals.cases.case import Case
 from assay.evals.cases.sets import CaseSet
-from assay.production.logs.ingest import words
 from assay.production.logs.requests import FEEDBACK_KINDS
+from assay.production.logs.similar import input_key
+from assay.production.logs.traffic import Traffic
+from assay.store.log_tables import FEEDBACK, TRAFFIC
 from assay.store.store import Store
-from assay.store.tables import FEEDBACK, PROMOTIONS, TRAFFIC
+from assay.store.tables import PROMOTIONS
 
 Period = Literal["day", "week", "month"]
 _LENGTHS = {"day": "1d", "week": "1w", "month": "1mo"}
@@ -48,6 +49,7 @@ class Candidate:
     source: str
     # The case that asks this already.
     case_id: str | None
+    has_failed: bool = True
 
 
 def read_feedback(store: Store, eval_name: str) -> pl.DataFrame:
@@ -82,22 +84,32 @@ def feedback_rates(store: Store, eval_name: str, feedback: pl.DataFrame, by: Per
     ]
 
 
-def candidate_id(case: Case) -> str:
-    """The same for inputs that differ only in letter case, spacing and punctuation."""
-    return digest(words(case.input_text) or case.input_text, length=8)
-
-
 def candidates(store: Store, eval_name: str, feedback: pl.DataFrame, case_set: CaseSet) -> list[Candidate]:
     """Those with feedback on the most requests first, then the gravest, then the latest."""
-    promoted = store.read(PROMOTIONS, eval_name).sort("at").select("candidate", "case_id").rows()
-    in_set = {candidate_id(case): case.id for case in case_set.cases}
-    in_set |= {candidate: case_id for candidate, case_id in promoted if case_id in case_set.by_id}
-    groups = defaultdict(list)
+    in_set, groups = _in_set(store, eval_name, case_set), defaultdict(list)
     for row in feedback.filter(pl.col("input").is_not_null()).sort("at").iter_rows(named=True):
-        groups[candidate_id(Case(input=row["input"]))].append(row)
+        groups[input_key(Case(input=row["input"]))].append(row)
     found = [_candidate(key, rows, in_set.get(key)) for key, rows in groups.items()]
     found.sort(key=lambda c: (c.requests, *(c.kinds.get(kind, 0) for kind in FEEDBACK_KINDS), c.last_seen, c.id))
     return found[::-1]
+
+
+def _in_set(store: Store, eval_name: str, case_set: CaseSet) -> dict[str, str]:
+    """The case for each candidate that has one."""
+    promoted = store.read(PROMOTIONS, eval_name).sort("at").select("candidate", "case_id").rows()
+    in_set = {input_key(case): case.id for case in case_set.cases}
+    return in_set | {candidate: case_id for candidate, case_id in promoted if case_id in case_set.by_id}
+
+
+def request_as_candidate(traffic: Traffic, name: str, case_set: CaseSet) -> Candidate:
+    """One logged request, by its id or key, whether or not it has feedback."""
+    request = traffic.find(name)
+    key, row = input_key(request.case), request.row
+    case_id = _in_set(traffic.store, traffic.eval, case_set).get(key)
+    if rows := read_feedback(traffic.store, traffic.eval).filter(request_key=row["request_key"]).to_dicts():
+        return _candidate(key, rows, case_id)
+    found = _candidate(key, [row | {"kind": "asked", "correction": None, "comment": None}], case_id)
+    return replace(found, kinds={}, has_failed=row["outcome"] == "fail" or row["status"] != "ok")
 
 
 def _candidate(key: str, rows: list[dict[str, Any]], case_id: str | None) -> Candidate:

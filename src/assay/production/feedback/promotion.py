@@ -1,6 +1,7 @@
-"""Making a regression case of a candidate."""
+"""Making a case of a candidate, or of any logged request."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
@@ -13,8 +14,9 @@ from assay.evals.cases.case import Case
 from assay.evals.cases.sets import CaseSet
 from assay.evals.fingerprints import bind_scorers
 from assay.evals.loading import EvalFile
-from assay.production.feedback.candidates import Candidate, candidates, read_feedback
+from assay.production.feedback.candidates import Candidate, candidates, read_feedback, request_as_candidate
 from assay.production.feedback.case_file import CaseFile
+from assay.production.logs.traffic import Traffic
 from assay.store.store import Store, current_user
 from assay.store.tables import PROMOTIONS
 
@@ -37,7 +39,7 @@ def promote(store: Store, file: EvalFile, name: str, choices: Choices) -> Case:
         raise file.problem(("cases",), "cases are promoted into a file of their own. Move these to one, and name it.")
     case_set = read_eval_set(file)
     case_file = CaseFile(file.sources.locate(config.case_files[-1]), config.case_fields, file.sources.folder)
-    candidate = _find(candidates(store, config.name, read_feedback(store, config.name), case_set), name)
+    candidate = _find(store, config.name, case_set, name)
     if unrecorded := _unrecorded(store, config.name, candidate, case_set):
         return _recorded(store, config.name, candidate, unrecorded)
     if candidate.case_id and not (choices.input or choices.variables):
@@ -64,7 +66,7 @@ def promote(store: Store, file: EvalFile, name: str, choices: Choices) -> Case:
 def _unrecorded(store: Store, eval_name: str, candidate: Candidate, case_set: CaseSet) -> Case | None:
     """The case that an earlier promotion of this candidate added to the file before it was cut off."""
     recorded = set(store.read(PROMOTIONS, eval_name, ["case_id"])["case_id"])
-    added = (case for case in case_set.cases if case.kind == "regression" and case.id not in recorded)
+    added = (case for case in case_set.cases if case.id not in recorded)
     return next((case for case in added if case.source == candidate.source), None)
 
 
@@ -74,11 +76,16 @@ def _recorded(store: Store, eval_name: str, candidate: Candidate, case: Case) ->
     return case
 
 
-def _find(found: list[Candidate], name: str) -> Candidate:
+def _find(store: Store, eval_name: str, case_set: CaseSet, name: str) -> Candidate:
+    """A request's whole id outranks the start of a candidate's."""
+    with suppress(InputError):
+        return request_as_candidate(Traffic(store, eval_name), name, case_set)
+    found = candidates(store, eval_name, read_feedback(store, eval_name), case_set)
     matching = [candidate for candidate in found if candidate.id.startswith(name.lower())]
-    if len(matching) != 1:
-        cause = f'"{name}" could be {listed(c.id for c in matching)}' if matching else f'There is no candidate "{name}"'
-        raise InputError(f"{cause}. `assay feedback EVAL` lists their ids.")
+    if len(matching) > 1:
+        raise InputError(f'"{name}" could be {listed(each.id for each in matching)}. Give more of the id.')
+    if not matching:
+        raise InputError(f'There is no candidate or logged request "{name}". `assay feedback EVAL` lists the former.')
     return matching[0]
 
 
@@ -91,13 +98,15 @@ def _case(candidate: Candidate, choices: Choices, case_set: CaseSet, *, has_ids:
         "tags": list(choices.tags),
         "variables": _variables(case_set, candidate, choices),
     }
-    return Case.model_validate(record | {"kind": "regression", "source": candidate.source})
+    return Case.model_validate(
+        record | {"kind": "regression" if candidate.has_failed else "typical", "source": candidate.source}
+    )
 
 
 def _next_id(case_set: CaseSet, candidate: Candidate) -> str:
     if all(case_id.isdecimal() for case_id in case_set.hashes):
         return str(max(map(int, case_set.hashes)) + 1)
-    return f"feedback-{candidate.id}"
+    return f"{'feedback' if candidate.kinds else 'request'}-{candidate.id}"
 
 
 def _variables(case_set: CaseSet, candidate: Candidate, choices: Choices) -> dict[str, Any]:

@@ -3,8 +3,7 @@
 Its files are sealed apart from the tables. Then its entry in the ledger, which only one writer can make, commits it.
 """
 
-from collections import defaultdict
-from collections.abc import Collection
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
@@ -14,11 +13,12 @@ from assay.core.hashing import new_id
 from assay.production.logs.ledger import Log
 from assay.production.logs.requests import Request
 from assay.store.lease import Lease
+from assay.store.log_tables import BATCH_CONTENTS, BATCHES, LEDGER, TRAFFIC_DETAILS
 from assay.store.schema import Table, path_part
-from assay.store.store import Files, Staging, Store, current_user
-from assay.store.tables import BATCH_CONTENTS, BATCHES, LEDGER
+from assay.store.store import Staging, Store, current_user
 
 SEALED = "ingest/sealed"
+_CONTENTS = (*BATCH_CONTENTS, TRAFFIC_DETAILS)
 
 
 @dataclass(slots=True)
@@ -28,8 +28,6 @@ class Logged:
     original: Request
     masked: Request
     row: dict[str, Any]
-    # The same wherever and whenever the log is read.
-    identity: tuple[int, int]
 
 
 class Batch:
@@ -43,6 +41,7 @@ class Batch:
         self.marks: list[int] = []
         self.rows: dict[str, list[dict[str, Any]]] = defaultdict(list)
         self.answers: list[Logged] = []
+        self.keys: Counter[str] = Counter()
         # How it was sampled and judged, as columns of `batches`.
         self.scoring: dict[str, Any] = {}
 
@@ -59,12 +58,13 @@ def ingest_lease(store: Store, eval_name: str) -> Lease:
     return Lease(store.objects, f"{ingest_folder(eval_name)}/lease", f"The production data of {eval_name}")
 
 
-def batch_name(key: str) -> str:
+def part_name(key: str) -> str:
+    """A batch's own files are named by its id, and those of a later judging by its id, a dot and another."""
     return key.rpartition("/")[2].removesuffix(".parquet")
 
 
-def batch_files(store: Store, table: Table, eval_name: str, batch_ids: Collection[str]) -> Files:
-    return {key: size for key, size in store.files(table, eval_name).items() if batch_name(key) in batch_ids}
+def batch_name(key: str) -> str:
+    return part_name(key).partition(".")[0]
 
 
 def commit(store: Store, batch: Batch, number: int) -> None:
@@ -73,7 +73,7 @@ def commit(store: Store, batch: Batch, number: int) -> None:
     identity = {"eval": batch.eval, "batch_id": batch.id}
     own = identity | {"at": batch.at, "by": current_user(), "source": batch.source} | batch.scoring | counts
     staging = Staging(store, f"{SEALED}/{path_part(batch.eval)}/{number:08}-{batch.id}")
-    for table in BATCH_CONTENTS:
+    for table in _CONTENTS:
         if batch.rows[table.name]:
             staging.seal(table, batch.rows[table.name])
     staging.seal(BATCHES, [own])
@@ -95,7 +95,7 @@ def finish_sealed(store: Store, eval_name: str) -> list[str]:
         if entry and store.read_files(LEDGER, {key: len(entry)}, ["batch_id"]).item() == batch_id:
             # For its receipt, should the writer have died just before that.
             store.add_file(LEDGER, eval_name, number, entry)
-            Staging(store, folder).publish(eval_name, ((table, batch_id) for table in (*BATCH_CONTENTS, BATCHES)))
+            Staging(store, folder).publish(eval_name, ((table, batch_id) for table in (*_CONTENTS, BATCHES)))
             published.append(batch_id)
         store.objects.remove(folder)
     return published

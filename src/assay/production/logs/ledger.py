@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from difflib import SequenceMatcher
 from typing import Any
 
-from assay.core.hashing import digest, new_id
+from assay.core.hashing import digest
+from assay.store.log_tables import LEDGER
 from assay.store.store import Store
-from assay.store.tables import LEDGER
 
 HEAD_ROWS = 100
 
@@ -38,9 +38,12 @@ class Ledger:
             "CREATE TABLE marks (mark INTEGER PRIMARY KEY); CREATE TABLE counts (content INTEGER PRIMARY KEY, n)"
         )
         self._logs: dict[str, Log] = {}
-        files = store.files(LEDGER, eval_name)
-        self.length = max((int(key.rpartition("/")[2].partition(".")[0]) + 1 for key in files), default=0)
-        for rows in store.row_groups(files):
+        self._store, self._files = store, store.files(LEDGER, eval_name)
+        self.length = max((int(key.rpartition("/")[2].partition(".")[0]) + 1 for key in self._files), default=0)
+
+    def load(self) -> None:
+        """Before the first log is opened. It takes time, which is spared where no file has changed."""
+        for rows in self._store.row_groups(self._files):
             for entry in rows.to_pylist():
                 self._remember(Log(entry["log_id"], entry["path_hash"], entry["head"]))
                 self.add(entry["marks"])
@@ -59,7 +62,8 @@ class Ledger:
                 log = Log(known.id, path_hash, max(head, known.head, key=len))
                 break
         else:
-            log = Log(new_id(), path_hash, head)
+            # The same after a kill, so that its rows are drawn for the judge as they were.
+            log = Log(digest(path_hash, self.length, length=12), path_hash, head)
         self._remember(log)
         return log
 

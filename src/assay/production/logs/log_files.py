@@ -7,7 +7,7 @@ from typing import Any
 
 import fsspec
 
-from assay.core.errors import InputError, StoreError
+from assay.core.errors import AssayError, InputError, StoreError
 from assay.core.files.rows import ending_of
 from assay.core.hashing import digest
 from assay.core.masking import describe
@@ -23,20 +23,25 @@ class LogFile:
     stamp: str
 
 
-def find_logs(sources: Iterable[str], store_uri: str) -> list[LogFile]:
-    """In a folder, only files with a log's ending count, and neither hidden ones nor the store's."""
+def find_logs(sources: Iterable[str], store_uri: str) -> tuple[list[LogFile], list[AssayError]]:
+    """The files, and what is wrong with each source that has none.
+
+    In a folder, only files with a log's ending count, and neither hidden ones nor the store's.
+    """
     logs: dict[str, LogFile] = {}
+    faults: list[AssayError] = []
     for source in sources:
         if "://" in source and not source.startswith("s3://"):
             raise InputError(f"{source}: only local paths and s3:// URIs are read. Download the file first.")
         try:
             found = [log for log in _logs_at(source) if not log.location.startswith(f"{store_uri}/")]
         except Exception as error:
-            raise StoreError(f"{source} can't be listed ({describe(error)}). Check the address and access.") from None
+            faults.append(StoreError(f"{source} can't be listed ({describe(error)}). Check the address and access."))
+            continue
         if not found:
-            raise InputError(f"{source}: there is no .jsonl, .csv or .parquet file here. Check the path.")
+            faults.append(InputError(f"{source}: there is no .jsonl, .csv or .parquet file here. Check the path."))
         logs |= {log.location: log for log in found}
-    return list(logs.values())
+    return list(logs.values()), faults
 
 
 def _logs_at(source: str) -> list[LogFile]:

@@ -1,65 +1,62 @@
-"""Masks e-mail addresses and phone, IBAN and CPR numbers, and leaves amounts, dates and order numbers alone."""
+"""Masks personal data and secrets in what a log holds, before it is stored or sent to a judge."""
 
 import re
+from collections.abc import Callable, Sequence
 from typing import Any
 
-import phonenumbers
-from stdnum import iban
-from stdnum.dk import cpr
+from assay.core.errors import AssayError
+from assay.core.files.cells import as_structure, as_text
+from assay.core.masking import WITHHELD, excerpt, is_secret, withhold
+from assay.evals.config import Eval
+from assay.evals.loading import EvalFile
+from assay.evals.usercode.functions import FunctionError, Functions
+from assay.production.logs.identifiers import without_addresses, without_long_numbers
+from assay.production.logs.phones import without_phones
+
+SECONDS_FOR_A_TEXT = 120
 
 _EMAIL = re.compile(r"(?<![\w.%+-])[\w.%+-]+(?:['’][\w.%+-]++)?(?:@|%40)(?:[\w-]++\.)+[^\W\d_]{2,}")
-_IBAN = re.compile(r"(?<![A-Za-z0-9])[A-Za-z]{2} ?\d\d(?:[ \u00a0\u202f\n.-]?[A-Za-z0-9]){11,30}")
-_IBAN_GROUP = re.compile(r"[A-Za-z0-9]+")
-_CPR = re.compile(
-    r"(?<![\d+])(?<!\d[.,])(?<![A-Z]-)"
-    r"(\d\d)([ .]?)(\d\d)\2(\d\d)( ?[-–‑] ?|[ \u00a0]?)(\d{4})(?!\d|[.,-]\d)"
-)
-_DATE = r"(?:(?:19|20)\d\d([./-])[01]\d\1[0-3]\d|[0-3]?\d([./-])[0-3]?\d\2(?:19|20)\d\d|[0-3]\d\.[01]\d\.\d\d(?!\.\d))"
-_BETWEEN = r"[ \u00a0\u202f()./‑–-]{1,3}+"
-# A date is matched only so that its digits are not taken for a phone number's.
-_DATE_OR_DIGITS = re.compile(rf"{_DATE}(?!\d)|(?P<digits>(?:\(?\+ ?|\()?\d++(?:{_BETWEEN}(?!{_DATE}(?!\d))\d++)*+)")
-_GROUP = re.compile(r"(?:\(?\+ ?|\()?\d+")
-_MOST_GROUPS = 9
-
-_LABEL_END = r"[\w.-]{0,12}?(?:[ .-]?(?:no|nr|number|nummer|id))?[\s\"'.:=#_-]{0,5}(?:(?:is|ist|er|lautet) )?\Z"
-_OTHER_LABEL = re.compile(
-    r"(?i)(?:#\Z|(?:order|ordre|auftrag|bestell|invoice|faktura|rechnung|tracking|sendung|ticket|receipt|"
-    r"kvittering|article|artikel|customer n|kundenu|kundenn|"
-    rf"(?<![a-z])(?:ref|sku|cvr|ean|isbn|eur|dkk|usd|kr)){_LABEL_END})"
-)
-_PHONE_WORD = re.compile(
-    r"(?i)(?:phone|telefon|mobil|handy|whatsapp|anruf|erreich|(?<![a-z])(?:tel|tlf|fax|sms|cell|call|ring|ruf|reach me|"
-    r"text me|my number|mit nummer|meine nummer))[^\d;!?]{0,30}\Z"
-)
-_AMOUNT_END = re.compile(r"(?i)[.,]\d|:\d|[-_][a-z]|\s?(?:[€$£%]|(?:kr|kroner|dkk|eur|euros?|usd|dollars?)\b)")
-# Without a country code or a word such as "phone", only a number that is written and numbered like one counts.
-_NATIONAL_FORMS = (
-    (re.compile(r"[2-9]\d(\s)\d\d\1\d\d\1\d\d|(?!(?:19|20)\d\d\s(?:19|20)\d\d)[2-9]\d{3}\s\d{4}"), ("DK",)),
-    (re.compile(r"(?:1[ .-])?(?:\(\d{3}\) ?|\d{3}[ .-])\d{3}[.-]\d{4}|(?:1 )?\(?\d{3}\)? \d{3} \d{4}"), ("US",)),
-    (re.compile(r"\(?0[1-9]\d{0,4}[\s)/‑–-]{1,3}\d[\d\s‑–-]{4,}|01[5-7]\d{8,9}|07\d{9}"), ("DE", "GB")),
-)
-_LOOK_BACK = 48
+# Every number that is masked has six digits close together, or two and then letters, as an IBAN can.
+_MANY_DIGITS = re.compile(r"\d(?:\W{0,3}\d){5}|\d\d\W?[A-Z]|[A-Z]\d")
+# JSON's escapes would join a letter to a number, or split an address. White space stands in while a text is searched.
+_STAND_INS = {r"\n": "\x1c", r"\r": "\x1d", r"\t": "\x1e"}
+_ESCAPE = re.compile(r"\\[nrt]|\\u(?![dD][89a-fA-F]|00[01]|0022|005[cC])([0-9a-fA-F]{4})")
+_ESCAPES_BACK = str.maketrans({stand_in: escape for escape, stand_in in _STAND_INS.items()})
+# These say what kind of message or part something is.
+_STRUCTURAL = ("role", "type")
 
 
 def mask_personal(text: str, label: str = "") -> str:
     """`label` is the name of the text's column or key, which may say what its digits are."""
-    if "@" in text or "%40" in text:
-        text = _EMAIL.sub("[email]", text)
-    if not re.search(r"\d\d", text):
-        return text
-    prefix = f"{label}: "
-    text = _DATE_OR_DIGITS.sub(_without_phones, _CPR.sub(_without_cpr, prefix + _without_ibans(text)))
-    return text.partition(": ")[2] if ": " not in label else text.removeprefix(prefix)
+    plain = _ESCAPE.sub(lambda m: chr(int(m[1], 16)) if m[1] else _STAND_INS[m[0]], text) if "\\" in text else text
+    masked = without_addresses(withhold(plain))
+    if "@" in masked or "%40" in masked:
+        masked = _EMAIL.sub("[email]", masked)
+    if _MANY_DIGITS.search(masked):
+        prefix = re.sub(r"[\d:]", "", label) + ": "
+        masked = without_phones(without_long_numbers(prefix + masked)).partition(": ")[2]
+    return text if masked == plain else masked if plain is text else masked.translate(_ESCAPES_BACK)
 
 
 def mask_within(value: Any, label: str = "") -> Any:
-    """Every text, key and whole number in a JSON value."""
+    """Every text, key and whole number in a JSON value, and all that stands under a secret's name."""
+    if value is None:
+        return None
+    if label and label.lower() != "key" and is_secret(label, value):
+        return WITHHELD
     match value:
         case str():
+            if value[:1] in "[{" and (inner := as_structure(value)) is not value:
+                masked = mask_within(inner, label)
+                return value if masked == inner else as_text(masked)
             return mask_personal(value, label)
+        case {"name": str(name), "value": inner} | {"key": str(name), "value": inner} if len(value) == 2:
+            return {key: mask_within(inner, name) if key == "value" else mask_personal(name) for key in value}
         case dict():
-            names = {key: mask_personal(key) for key in value}
-            return {names[key]: mask_within(item, names[key]) for key, item in value.items()}
+            return {mask_personal(key): mask_within(item, key) for key, item in value.items()}
+        # A header as a pair.
+        case [str(name), str(inner)] if " " not in name and name.lower() != "key" and is_secret(name, inner):
+            return [name, WITHHELD]
         case list():
             return [mask_within(item, label) for item in value]
         case int() | float() if abs(value) >= 10**6 and value == int(value):
@@ -68,95 +65,58 @@ def mask_within(value: Any, label: str = "") -> Any:
     return value
 
 
-def _without_ibans(text: str) -> str:
-    parts, done, start = [], 0, 0
-    while found := _IBAN.search(text, start):
-        # The match runs on into the following words, so it is cut back a group at a time.
-        ends = [group.end() for group in _IBAN_GROUP.finditer(text, found.start(), found.end())]
-        end = next((end for end in reversed(ends) if _is_iban(text[found.start() : end])), None)
-        if end:
-            parts += [text[done : found.start()], "[iban]"]
-            done = end
-        start = end or found.start() + 1
-    return "".join([*parts, text[done:]])
+def masking_notice(config: Eval) -> str:
+    masked = "E-mail and IP addresses, secrets, and phone, card, IBAN and identity numbers are masked."
+    rest = f"{masked} Names, street addresses, birth dates and all other text are NOT masked"
+    if config.mask:
+        return f"{rest}, unless your function {config.mask.function} masks them."
+    return f"{rest}. To mask more, name a function in the eval, as in `mask: names.py:mask`."
 
 
-def _is_iban(written: str) -> bool:
-    number = "".join(_IBAN_GROUP.findall(written))
-    # A mistyped IBAN is as personal as a right one. Lower case or a gap may be prose, so there the check digits count.
-    if re.match(r"[A-Z]{2}\d\d", written):
-        number = number[:2] + iban.calc_check_digits(number) + number[4:]
-    return len(number) >= 15 and iban.is_valid(number, check_country=False)
+class Masker:
+    """The built-in masking, and after it the user's own function, where the eval names one under `mask`."""
+
+    def __init__(self, file: EvalFile) -> None:
+        self._step = step = file.eval.mask
+        with file.at("mask"):
+            self._functions = step and Functions(
+                "mask", [step.function], file.sources.for_part("mask"), step.interpreter
+            )
+
+    def masked(self, values: Sequence[Any]) -> list[Any]:
+        """Raises AssayError where the user's function fails, since nothing that it has not seen may be stored."""
+        values = list(map(mask_within, values))
+        if not (self._step and self._functions):
+            return values
+        texts: dict[str, str] = {}
+        _with_texts(values, lambda text: texts.setdefault(text, text))
+        replies = self._functions.call_in_order(self._step.function, [[text] for text in texts], SECONDS_FOR_A_TEXT)
+        for text, reply in zip(list(texts), replies, strict=False):
+            if isinstance(reply, Exception) or not isinstance(reply["value"], str):
+                raise AssayError(
+                    f"mask: {self._step.function} {_fault(reply)}, so these rows were not stored. "
+                    "Mend it to return the masked text, and read the log again."
+                )
+            texts[text] = reply["value"]
+        return list(_with_texts(values, texts.__getitem__))
 
 
-def _without_cpr(found: re.Match[str]) -> str:
-    before = found.string[max(0, found.start() - _LOOK_BACK) : found.start()]
-    if re.search(r"(?i)(?:cpr|person-?n(?:umme)?r)\D{0,20}\Z", before):
-        return "[cpr]"
-    is_part = before[-1:].isalpha() or found.string[found.end() : found.end() + 1].isalpha()
-    # 01.02.26 1430 is a date and a time.
-    if is_part or (found[2] and not found[5].strip()) or _is_something_else(before, found.string, found.end()):
-        return found[0]
-    return "[cpr]" if cpr.is_valid(found[1] + found[3] + found[4] + found[6]) else found[0]
+def _fault(reply: dict[str, Any] | Exception) -> str:
+    # Never its message, which may quote the very text that it was to mask.
+    if isinstance(reply, FunctionError):
+        error = reply.reply.get("error", {})
+        return f"raised {reply.types[0]} at {error.get('place') or 'an unknown place'}" if error else "crashed"
+    if isinstance(reply, Exception):
+        return f"took over {SECONDS_FOR_A_TEXT} s"
+    return f"returned a {excerpt(type(reply['value']).__name__)} and no text"
 
 
-def _is_something_else(before: str, text: str, end: int) -> bool:
-    return bool(
-        _OTHER_LABEL.search(before) or _AMOUNT_END.match(text, end) or before.rstrip().endswith(("€", "$", "£"))
-    )
-
-
-def _without_phones(found: re.Match[str]) -> str:
-    """A run of digits may hold a phone number and more, so each stretch of its groups is tried, the longest first."""
-    if not found["digits"] or len(found[0]) < 7:
-        return found[0]
-    text = found.string
-    groups = list(_GROUP.finditer(text, found.start(), found.end()))
-    parts: list[str] = []
-    done, first = found.start(), 0
-    while first < len(groups):
-        start = groups[first].start()
-        lasts = range(min(len(groups), first + _MOST_GROUPS) - 1, first - 1, -1)
-        # Only the start of a run, or what follows a phone number, can be one: the rest is a list of numbers.
-        can_start = not first or (bool(parts) and start - done <= 3) or text[start] in "(0"
-        last = next((last for last in lasts if _is_phone(text, start, groups[last].end())), None) if can_start else None
-        if last is not None:
-            opening = "(" if text[start] == "(" and ")" not in text[start : groups[last].end()] else ""
-            parts += [text[done:start], opening, "[phone]"]
-            done = groups[last].end()
-        first = (first if last is None else last) + 1
-    return "".join([*parts, text[done : found.end()]])
-
-
-def _is_phone(text: str, start: int, end: int) -> bool:
-    written, before = text[start:end], text[max(0, start - _LOOK_BACK) : start]
-    digits = re.sub(r"\D", "", written)
-    if not 7 <= len(digits) <= 17 or re.match(r"[.,:-]\d", text[end : end + 2]):
-        return False
-    is_called_so = bool(_PHONE_WORD.search(before))
-    if "+" in written:
-        is_amount = bool(_AMOUNT_END.match(text, end))
-        return not is_amount and _fits(written, None, strictly=not is_called_so and " " not in written)
-    if _is_something_else(before, text, end) or re.search(r"\d[.,:-]\Z", before):
-        return False
-    if is_called_so:
-        return len(digits) <= 15 and not re.fullmatch(r"\d{1,3}(\.\d{3})+|\d+\.\d+", written)
-    if re.search(r"\w-?\Z", before) or text[end : end + 1].isalpha():
-        return False
-    if digits.startswith("00"):
-        return _fits(f"+{digits[2:]}", None)
-    # A further pair would make it a list of numbers.
-    forms = _NATIONAL_FORMS[1:] if re.match(r" \d\d\b", text[end : end + 4]) else _NATIONAL_FORMS
-    shaped = written if ")" in written else written.removeprefix("(")
-    return any(_fits(digits, region) for form, regions in forms if form.fullmatch(shaped) for region in regions)
-
-
-def _fits(number: str, region: str | None, strictly: bool = True) -> bool:
-    try:
-        parsed = phonenumbers.parse(number, region)
-    except phonenumbers.NumberParseException:
-        return False
-    # Made-up and newly issued numbers have the right length without being in the plan.
-    return (
-        phonenumbers.is_valid_number(parsed) if strictly and region != "US" else phonenumbers.is_possible_number(parsed)
-    )
+def _with_texts(value: Any, change: Callable[[str], str]) -> Any:
+    match value:
+        case str() if value.strip():
+            return change(value)
+        case dict():
+            return {key: item if key in _STRUCTURAL else _with_texts(item, change) for key, item in value.items()}
+        case list():
+            return [_with_texts(item, change) for item in value]
+    return value

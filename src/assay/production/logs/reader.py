@@ -10,22 +10,25 @@ from functools import partial
 from itertools import chain, takewhile
 from typing import Any
 
+import orjson
+
 from assay.core.errors import AssayError, InputError, listed
 from assay.core.files.cells import as_text
 from assay.core.files.row import Row
 from assay.core.files.rows import scan_rows
 from assay.core.hashing import digest
-from assay.evals.config import Eval
+from assay.evals.loading import EvalFile
 from assay.evals.systems.otlp import holds_traces, requests_in, spans_in
 from assay.evals.systems.traces import Span
 from assay.production.logs.batches import Batch, Logged, commit, finish_sealed, ingest_folder, ingest_lease
 from assay.production.logs.ledger import HEAD_ROWS, Ledger, Log, mark
 from assay.production.logs.log_files import LogFile, find_logs
-from assay.production.logs.personal_data import mask_personal, mask_within
-from assay.production.logs.requests import FEEDBACK_KINDS, Request, RequestReader, contract_faults
+from assay.production.logs.personal_data import Masker, mask_personal, mask_within, masking_notice
+from assay.production.logs.requests import FEEDBACK_KINDS, Request, RequestReader, contract_faults, masked_requests
 from assay.production.logs.summary import IngestSummary, summarise_batches
+from assay.production.logs.traffic import Traffic
+from assay.store.log_tables import FEEDBACK, SET_ASIDE, TRAFFIC, TRAFFIC_DETAILS
 from assay.store.store import Store
-from assay.store.tables import FEEDBACK, SET_ASIDE, TRAFFIC
 
 BATCH_ROWS = 5000
 BATCH_CHARACTERS = 8_000_000
@@ -43,19 +46,26 @@ class _Reading:
 
 class LogReader:
     def __init__(
-        self, store: Store, config: Eval, logs: list[str], fields: dict[str, str], only_feedback: bool
+        self, store: Store, file: EvalFile, logs: list[str], fields: dict[str, str], *, only_feedback: bool = False
     ) -> None:
+        config = file.eval
         self.store, self.eval_name = store, config.name
         self.batch_ids: list[str] = []
-        # Why each file that could not be read to its end could not.
-        self.unread: list[str] = []
         self.unknown_feedback: Counter[str] = Counter()
         self._reader = RequestReader(fields, config.fields.get("input"), config.locale, only_feedback)
-        self._logs = find_logs(logs, store.uri)
+        self._logs, self._absent = find_logs(logs, store.uri)
+        # Why each file that could not be read to its end could not.
+        self.unread = [mask_personal(str(fault)) for fault in self._absent]
+        self.masker, self._masking_notice = Masker(file), masking_notice(config)
         self._traces: dict[str, set[str]] = {}
         self._only_feedback = only_feedback
         self._settings = [fields, config.fields.get("input"), config.locale, only_feedback]
         self._stamps = f"{ingest_folder(config.name)}/read"
+
+    def require_logs(self) -> None:
+        """For a user who is there to mend a path, before anything is read."""
+        if self._absent:
+            raise self._absent[0]
 
     @contextmanager
     def reading(self) -> Iterator[None]:
@@ -70,6 +80,9 @@ class LogReader:
         read = self.store.objects.list(self._stamps)
         self._changed = [log for log in self._logs if self._stamp(log) not in read]
         self._ledger = Ledger(self.store, self.eval_name)
+        self._is_first = not self._ledger.length
+        if self._changed:
+            self._ledger.load()
 
     def _stamp(self, file: LogFile) -> str:
         return f"{self._stamps}/{digest(file.stamp, self._settings)}"
@@ -93,13 +106,16 @@ class LogReader:
         if batch.stamp:
             self.store.objects.write(batch.stamp, b"")
 
-    def summary(self) -> IngestSummary:
-        summary = summarise_batches(self.store, self.eval_name, self.batch_ids)
-        summary.unread = self.unread
+    def notices(self) -> list[str]:
+        said = [self._masking_notice] if self._is_first and self.batch_ids else []
         if unknown := self.unknown_feedback:
             values = listed(f'"{word}" ({count:,})' for word, count in unknown.most_common())
-            summary.notices = [f"Not counted as feedback, since it is none of {listed(FEEDBACK_KINDS)}: {values}."]
-        return summary
+            said.append(f"Not counted as feedback, since it is none of {listed(FEEDBACK_KINDS)}: {values}.")
+        return said
+
+    def summary(self) -> IngestSummary:
+        summary = summarise_batches(Traffic(self.store, self.eval_name), self.batch_ids)
+        return summary.model_copy(update={"unread": self.unread, "notices": self.notices()})
 
     def _rows_of(self, file: LogFile) -> Iterator[Row]:
         return scan_rows(file.location, self._reader.known, is_log=True)
@@ -130,7 +146,7 @@ class LogReader:
         if filled and not any(self._reader.has_field(cells, *wanted) for cells in filled):
             raise InputError(
                 f"{file.name}: no column holds the {wanted[0]}; its columns are {listed(filled[0], 12)}. "
-                f"Name it with --field {wanted[0]}=COLUMN."
+                f"Name it with --field {wanted[0]}=COLUMN, or under `monitor.log_fields`."
             )
         self._reader.learn_dates(filled)
         first = list(map(self._read, top))
@@ -171,15 +187,17 @@ class LogReader:
         for position, fault in contract_faults(requests, only_feedback=self._only_feedback).items():
             readable[position].row.fault = fault
         name = mask_personal(file.name)
-        for reading in new:
-            place = f"{name}, {reading.row.spot}"
-            if reading.request and not reading.row.fault:
-                self._accept(batch, reading, reading.request, place)
+        good = [(reading, reading.request) for reading in new if reading.request and not reading.row.fault]
+        masked = masked_requests([request for _, request in good], self.masker)
+        bad = [reading for reading in new if reading.row.fault]
+        shown = self.masker.masked([{"reason": reading.row.fault, "text": _shown(reading.row)} for reading in bad])
+        for (reading, request), copy in zip(good, masked, strict=True):
+            self._accept(batch, reading, request, copy, f"{name}, {reading.row.spot}")
+        for reading, said in zip(bad, shown, strict=True):
             # Marks of its own, so that it is tried again when the settings are mended.
-            elif self._take(batch, [mark("set aside", reading.marks[0])]):
-                batch.add(
-                    SET_ASIDE, {"place": place, "reason": mask_personal(reading.row.fault), "text": _shown(reading.row)}
-                )
+            if self._take(batch, [mark("set aside", reading.marks[0])]):
+                place = f"{name}, {reading.row.spot}"
+                batch.add(SET_ASIDE, said | {"place": place, "text": said["text"][:LONGEST_SET_ASIDE]})
         return batch
 
     def _marks(self, log: Log, reading: _Reading) -> list[int]:
@@ -217,10 +235,10 @@ class LogReader:
             batch.marks += marks
         return is_new
 
-    def _accept(self, batch: Batch, reading: _Reading, request: Request, place: str) -> None:
-        masked = request.masked()
+    def _accept(self, batch: Batch, reading: _Reading, request: Request, masked: Request, place: str) -> None:
+        key = digest(request.id or reading.marks[0])
         row: dict[str, Any] = {
-            "request_key": digest(request.id or reading.marks[0]),
+            "request_key": key,
             "request_id": masked.id,
             "at": masked.at or (None if self._only_feedback else batch.at),
             "place": place,
@@ -237,9 +255,14 @@ class LogReader:
             elif answer := masked.answer:
                 more = {name: getattr(answer, name) for name in ("status", "error", "served_model", "cost", "latency")}
                 more |= {"context": _text(answer.context), "tool_calls": _text(answer.tool_calls)}
-                batch.answers.append(
-                    Logged(request, masked, batch.add(TRAFFIC, row | more), (reading.content, reading.occurrence))
-                )
+                # Requests that share an id must not share their scores.
+                if repeats := batch.keys[key]:
+                    row["request_key"] = digest(key, repeats)
+                batch.keys[key] += 1
+                batch.answers.append(Logged(request, masked, batch.add(TRAFFIC, row | more)))
+                if answer.messages is not None or answer.state is not None:
+                    details = {"messages": _text(answer.messages), "state": orjson.dumps(answer.state).decode()}
+                    batch.add(TRAFFIC_DETAILS, {"request_key": row["request_key"]} | details)
                 if request.unknown_feedback and len(self.unknown_feedback) < 100:
                     self.unknown_feedback[mask_personal(request.unknown_feedback)[:40]] += 1
 
@@ -270,9 +293,5 @@ def _text(value: Any) -> str | None:
 
 def _shown(row: Row) -> str:
     if row.cells:
-        return as_text(mask_within(row.cells))[:LONGEST_SET_ASIDE]
-    # JSON's escapes would hide an address, or join a letter to a number.
-    text = re.sub(
-        r"\\u([0-9a-fA-F]{4})|\\[nrt]", lambda m: chr(int(m[1], 16)) if m[1] else " ", row.text[: 2 * LONGEST_SET_ASIDE]
-    )
-    return mask_personal(re.sub(r"[\ud800-\udfff]", "_", text))[:LONGEST_SET_ASIDE]
+        return as_text(mask_within(row.cells))[: 2 * LONGEST_SET_ASIDE]
+    return re.sub(r"[\ud800-\udfff]", "_", row.text[: 2 * LONGEST_SET_ASIDE])

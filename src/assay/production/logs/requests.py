@@ -18,7 +18,7 @@ from assay.core.files.row import column_key
 from assay.evals.cases.case import Case
 from assay.evals.cases.sets import ALIASES
 from assay.evals.systems.reported import REPORTED_FIELDS, read_failure, read_reported, says_nothing
-from assay.production.logs.personal_data import mask_personal, mask_within
+from assay.production.logs.personal_data import Masker, mask_personal
 
 # From the gravest down, each with the words for it. Those also name columns of yes and no.
 FEEDBACK_KINDS = {
@@ -41,6 +41,8 @@ LOG_FIELDS: dict[str, tuple[str, ...]] = {name: (name,) for name in REPORTED_FIE
 _FLAGS = {word: kind for kind, words in FEEDBACK_KINDS.items() for word in words if word != "correction"}
 # In a file that holds nothing but feedback, plainer names can mean nothing else.
 _IN_FEEDBACK_FILES = {"feedback": ("kind", "type"), "correction": ("expected",), "comment": ("reason",)}
+_OF_REQUEST = ("input", "variables", "correction", "comment")
+_OF_ANSWER = ("output", "error", "thinking", "context", "tool_calls", "messages", "state")
 _key = lru_cache(maxsize=4096)(column_key)
 
 EARLIEST = datetime(2000, 1, 1, tzinfo=UTC)
@@ -68,23 +70,32 @@ class Request:
     correction: str | None
     comment: str | None
 
-    @property
-    def case(self) -> Case:
-        return Case(id="logged", input=self.input, variables=self.variables)
 
-    def masked(self) -> "Request":
-        answer = self.answer and Answer(
-            **{name: mask_within(getattr(self.answer, name)) for name in Answer.__dataclass_fields__}
-        )
-        texts = {name: mask_within(getattr(self, name)) for name in ("input", "variables", "correction", "comment")}
-        return replace(self, id=self.id and mask_personal(self.id, "ticket"), answer=answer, **texts)
+def masked_requests(requests: Sequence[Request], masker: Masker) -> list[Request]:
+    parts = [getattr(request, name) for request in requests for name in _OF_REQUEST]
+    parts += [getattr(request.answer, name) for request in requests if request.answer for name in _OF_ANSWER]
+    masked = iter(masker.masked(parts))
+    # An id that is only digits is neither a phone number nor a card's.
+    copies = [
+        replace(each, id=each.id and mask_personal(each.id, "ticket"), **{name: next(masked) for name in _OF_REQUEST})
+        for each in requests
+    ]
+    for copy in copies:
+        if answer := copy.answer:
+            model = answer.served_model and mask_personal(answer.served_model)
+            copy.answer = replace(answer, served_model=model, **{name: next(masked) for name in _OF_ANSWER})
+    return copies
+
+
+def require_log_fields(fields: Mapping[str, str]) -> None:
+    for name in fields.keys() - LOG_FIELDS.keys():
+        raise InputError(f'A log has no field "{name}". {suggest(name, LOG_FIELDS)}')
 
 
 class RequestReader:
     def __init__(self, fields: Mapping[str, str], case_input: str | None, locale: str | None, only_feedback: bool):
         """`fields` are the user's own names. `case_input` is the input's column in the cases, tried in logs too."""
-        for name in fields.keys() - LOG_FIELDS.keys():
-            raise InputError(f'--field: a log has no field "{name}". {suggest(name, LOG_FIELDS)}')
+        require_log_fields(fields)
         more = (_IN_FEEDBACK_FILES if only_feedback else {}) | (
             {"input": (_path_key(case_input),)} if case_input else {}
         )

@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, suppress
 from datetime import UTC, datetime, timedelta
+from typing import get_args
 
 from assay.core.errors import StoreError
 from assay.evals.config import MonitorConfig
@@ -19,6 +20,7 @@ from assay.production.monitoring.incidents import (
     read_incidents,
     save_events,
 )
+from assay.production.monitoring.measures import Kind
 from assay.report.document import inert
 from assay.store.lease import Lease, LeaseTaken
 from assay.store.schema import path_part
@@ -122,7 +124,10 @@ def headline(event: Event) -> str:
 
 def _tell(recipient: Recipient, incident: Incident, event: Event) -> bool:
     lines = [event.message, f"Incident {event.incident}, since {incident.opening.at:%Y-%m-%d %H:%M} UTC."]
-    lines += [f"Details: assay show {event.run_id}"] if event.run_id else []
+    if event.kind in get_args(Kind):
+        lines.append("To see a request: assay show EVAL_FILE REQUEST")
+    elif event.run_id:
+        lines.append(f"Details: assay show {event.run_id}")
     return recipient.send(headline(event), "\n".join(lines), is_good_news=event.event == "recovered")
 
 

@@ -17,6 +17,8 @@ from assay.core.files.yaml_text import load_yaml
 from assay.evals.config import MonitorConfig
 from assay.evals.environment import Expansion
 from assay.evals.loading import EvalFile
+from assay.production.logs.ingest import monitored_logs
+from assay.production.logs.requests import require_log_fields
 from assay.production.monitoring.alerting import Recipient
 
 # How long the latest run may keep us waiting.
@@ -57,6 +59,9 @@ def overdue(cron: str, timezone: str, last_run: datetime, now: datetime) -> date
 
 def check_monitoring(file: EvalFile) -> None:
     check_schedule(file)
+    monitored_logs(file)
+    with file.at("monitor", "log_fields"):
+        require_log_fields(file.eval.monitor.log_fields)
     for index, url in enumerate(file.eval.monitor.notify):
         with file.at("monitor", "notify"):
             if not Recipient(url).service:

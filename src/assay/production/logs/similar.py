@@ -1,0 +1,56 @@
+"""How alike two inputs are, by the words that they share."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from unicodedata import normalize
+
+import numpy as np
+
+from assay.core.hashing import digest
+from assay.evals.cases.case import Case
+
+# Chinese and Japanese put no spaces between words, so each sign counts as one.
+_WORD = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]|[^\W\u3040-\u30ff\u3400-\u9fff]+")
+COMMON_SHARE = 0.1
+
+
+def words(text: str) -> list[str]:
+    return _WORD.findall(normalize("NFKC", text).casefold())
+
+
+def input_key(case: Case) -> str:
+    """The same for inputs that differ only in letter case, spacing and punctuation."""
+    return digest(words(case.input_text) or case.input_text, length=8)
+
+
+class CaseIndex:
+    def __init__(self, cases: Sequence[Case]) -> None:
+        self._ids = [case.id for case in cases]
+        own = [set(words(case.question)) for case in cases]
+        self._sizes = np.array(list(map(len, own)), np.int32)
+        having = defaultdict(list)
+        for position, case_words in enumerate(own):
+            for word in case_words:
+                having[word].append(position)
+        # A common word is quicker to add as a whole column than position by position.
+        self._columns = {
+            word: np.bincount(having.pop(word), minlength=len(cases)).astype(np.int32)
+            for word in [word for word, positions in having.items() if len(positions) > COMMON_SHARE * len(cases)]
+        }
+        self._having = {word: np.array(positions) for word, positions in having.items()}
+
+    def nearest(self, text: str) -> tuple[float, str | None]:
+        """The overlap, from 0 to 1, and the case's id."""
+        own = set(words(text))
+        shared = np.zeros(len(self._ids), np.int32)
+        for word in own:
+            if word in self._columns:
+                shared += self._columns[word]
+            elif word in self._having:
+                shared[self._having[word]] += 1
+        if not shared.any():
+            return 0.0, None
+        overlaps = shared / (self._sizes + len(own) - shared)
+        best = int(overlaps.argmax())
+        return float(overlaps[best]), self._ids[best]
