@@ -7,6 +7,7 @@ from itertools import product
 from statistics import median
 
 from benchmarks.bench import LETTER
+from benchmarks.logs import logs
 from benchmarks.replays import against_baseline, race
 
 EMPTY_FLOW = "import assay, prefect; prefect.flow(lambda: None, name='empty')()"
@@ -168,5 +169,18 @@ def apps(bench):
 
 SCENARIOS = {
     f.__name__: f
-    for f in (start, throughput, hosted, latency, million, stop_early, shapes, features, apps, against_baseline, race)
+    for f in (
+        start,
+        throughput,
+        hosted,
+        latency,
+        million,
+        stop_early,
+        shapes,
+        features,
+        apps,
+        logs,
+        against_baseline,
+        race,
+    )
 }

@@ -3,6 +3,7 @@
 import asyncio
 from datetime import UTC, datetime
 
+from assay.core.gc_tuning import rare_collections
 from assay.evals.calls.caller import CallSession
 from assay.flows.base import ended_as, lean_flow
 from assay.production.logs.ingest import IngestRequest
@@ -24,7 +25,7 @@ async def ingest(request: IngestRequest) -> IngestSummary:
     """Read the logged answers that are new, check them all, and judge a sample of them and of the stored ones."""
     logs = await find_logs(request)
     async with CallSession([logs.judge] if logs.judge else [], logs.budget) as session:
-        with logs.reader.reading(), logs.file.sources.resources:
+        with logs.reader.reading(), logs.file.sources.resources, rare_collections():
             judging, batches = logs.judging(session), logs.reader.batches()
             trust = await trust_judge(logs, judging)
             while batch := await read_batch(logs, lambda: next(batches, None)):

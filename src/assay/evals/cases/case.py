@@ -16,7 +16,7 @@ Kind = Literal["typical", "hard", "edge", "refusal", "regression"]
 Split = Literal["dev", "holdout"]
 
 
-def _input(value: Any) -> Any:
+def read_input(value: Any) -> Any:
     messages = as_structure(value)
     if isinstance(messages, list) and messages and all(isinstance(m, dict) and "role" in m for m in messages):
         return messages
@@ -82,7 +82,7 @@ class Case(BaseModel):
     model_config = ConfigDict(defer_build=True)
 
     id: Annotated[str, BeforeValidator(lambda value: plain(as_text(value)))] = ""
-    input: Annotated[str | list[RawMessage], BeforeValidator(_input)]
+    input: Annotated[str | list[RawMessage], BeforeValidator(read_input)]
     turns: Lines = Field(default_factory=list)
     # What a simulated user wants. Where it is the input too, that user speaks first.
     goal: Annotated[str | None, BeforeValidator(as_text)] = None

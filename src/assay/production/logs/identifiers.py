@@ -29,6 +29,8 @@ _IBAN_GROUP = re.compile(r"[A-Za-z0-9]+")
 _IPV4 = re.compile(r"(?<![\d.])(?:\d{1,3}\.){3}\d{1,3}(?!\.?\d)")
 _IPV6 = re.compile(r"(?i)(?<![0-9a-z])(?:[0-9a-f]{0,4}:){2,8}(?:(?:\d{1,3}\.){3}\d{1,3}|[0-9a-f]{1,4})?(?![0-9a-z])")
 _VERSION = re.compile(r"(?i)(?:version|release|build|firmware|section|chapter|§|(?<![a-z])v|[a-z]/)[\s:=.]{0,3}\Z")
+_LONG_NUMBER = re.compile(r"\d(?:\W{0,3}\d){6}")
+_LETTERS_AND_DIGITS = re.compile(r"\d(?:(?<=[A-Za-z]\d)| ?[A-Z]|(?<=\b[A-Za-z]{2} \d)\d ?\w\w|\d{5}[-+]\d)")
 _GAP = r"[ \u00a0\u202f\u2009.\u2010-\u2015-]"
 _DASH = r"[-–‑]"
 
@@ -105,6 +107,8 @@ _KINDS = (
     _kind("id", r"\d{8,9}|\d{4}[. ]\d\d[. ]\d{3}|\d{3}[. ]\d{3}[. ]\d{3}", r"bsn|burgerservice|sofi", _is_bsn),
     # Grouped like an American phone number, which is masked too.
     _kind("id", r"\d{3}[ -]?\d{3}[ -]?\d{4}", r"nhs", lambda written: " " in written and nhs.is_valid(written)),
+)
+_WITH_LETTERS = (
     _kind("id", r"\d{6}[-+A]\d{3}[\dA-Y]", r"hetu|henkilötunnus", hetu.is_valid),
     # British national insurance, German pension insurance, and the German and Dutch identity card and passport.
     _kind(
@@ -129,9 +133,17 @@ def is_something_else(before: str, text: str, end: int) -> bool:
     return bool(_OTHER_LABEL.search(before) or AMOUNT_END.match(text, end) or before.rstrip().endswith(("€", "$", "£")))
 
 
-def without_long_numbers(text: str) -> str:
-    text = _without_ibans(text)
-    for kind in _KINDS:
+def has_long_number(text: str) -> bool:
+    """Seven digits close together. Most texts have none, and are spared the search for each kind."""
+    return bool(_LONG_NUMBER.search(text))
+
+
+def without_identifiers(text: str) -> str:
+    if _LETTERS_AND_DIGITS.search(text):
+        text = _without_ibans(text)
+        for kind in _WITH_LETTERS:
+            text = kind.form.sub(kind.masked, text)
+    for kind in _KINDS if has_long_number(text) else ():
         text = kind.form.sub(kind.masked, text)
     return text
 
@@ -170,7 +182,9 @@ def _without_ibans(text: str) -> str:
 
 def _is_iban(written: str) -> bool:
     number = "".join(_IBAN_GROUP.findall(written))
+    if not (15 <= len(number) <= 34 and len(_digits(number)) >= 6):
+        return False
     # A mistyped IBAN is as personal as a right one. Lower case or a gap may be prose, so there the check digits count.
     if re.match(r"[A-Z]{2}\d\d", written):
         number = number[:2] + iban.calc_check_digits(number) + number[4:]
-    return len(number) >= 15 and iban.is_valid(number, check_country=False)
+    return iban.is_valid(number, check_country=False)

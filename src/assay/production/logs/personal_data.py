@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from typing import Any
 
 from assay.core.errors import AssayError
@@ -10,14 +11,15 @@ from assay.core.masking import WITHHELD, excerpt, is_secret, withhold
 from assay.evals.config import Eval
 from assay.evals.loading import EvalFile
 from assay.evals.usercode.functions import FunctionError, Functions
-from assay.production.logs.identifiers import without_addresses, without_long_numbers
+from assay.production.logs.identifiers import has_long_number, without_addresses, without_identifiers
 from assay.production.logs.phones import without_phones
 
 SECONDS_FOR_A_TEXT = 120
 
 _EMAIL = re.compile(r"(?<![\w.%+-])[\w.%+-]+(?:['’][\w.%+-]++)?(?:@|%40)(?:[\w-]++\.)+[^\W\d_]{2,}")
-# Every number that is masked has six digits close together, or two and then letters, as an IBAN can.
-_MANY_DIGITS = re.compile(r"\d(?:\W{0,3}\d){5}|\d\d\W?[A-Z]|[A-Z]\d")
+_DIGIT = re.compile(r"\d")
+# Keys and short values repeat from row to row.
+_LONGEST_REMEMBERED = 40
 # JSON's escapes would join a letter to a number, or split an address. White space stands in while a text is searched.
 _STAND_INS = {r"\n": "\x1c", r"\r": "\x1d", r"\t": "\x1e"}
 _ESCAPE = re.compile(r"\\[nrt]|\\u(?![dD][89a-fA-F]|00[01]|0022|005[cC])([0-9a-fA-F]{4})")
@@ -28,14 +30,21 @@ _STRUCTURAL = ("role", "type")
 
 def mask_personal(text: str, label: str = "") -> str:
     """`label` is the name of the text's column or key, which may say what its digits are."""
+    return _remembered(text, label) if len(text) <= _LONGEST_REMEMBERED else _masked(text, label)
+
+
+def _masked(text: str, label: str) -> str:
     plain = _ESCAPE.sub(lambda m: chr(int(m[1], 16)) if m[1] else _STAND_INS[m[0]], text) if "\\" in text else text
-    masked = without_addresses(withhold(plain))
+    masked = withhold(plain)
     if "@" in masked or "%40" in masked:
         masked = _EMAIL.sub("[email]", masked)
-    if _MANY_DIGITS.search(masked):
-        prefix = re.sub(r"[\d:]", "", label) + ": "
-        masked = without_phones(without_long_numbers(prefix + masked)).partition(": ")[2]
+    if _DIGIT.search(masked):
+        masked = without_identifiers(re.sub(r"[\d:]", "", label) + ": " + without_addresses(masked))
+        masked = (without_phones(masked) if has_long_number(masked) else masked).partition(": ")[2]
     return text if masked == plain else masked if plain is text else masked.translate(_ESCAPES_BACK)
+
+
+_remembered = lru_cache(maxsize=4096)(_masked)
 
 
 def mask_within(value: Any, label: str = "") -> Any:
@@ -85,7 +94,7 @@ class Masker:
 
     def masked(self, values: Sequence[Any]) -> list[Any]:
         """Raises AssayError where the user's function fails, since nothing that it has not seen may be stored."""
-        values = list(map(mask_within, values))
+        values = [value and mask_within(value) for value in values]
         if not (self._step and self._functions):
             return values
         texts: dict[str, str] = {}

@@ -15,7 +15,7 @@ from assay.core.files.dates import read_date, read_dates
 from assay.core.files.numbers import Ambiguous, notation_of
 from assay.core.files.paths import steps_of, value_at
 from assay.core.files.row import column_key
-from assay.evals.cases.case import Case
+from assay.evals.cases.case import read_input
 from assay.evals.cases.sets import ALIASES
 from assay.evals.systems.reported import REPORTED_FIELDS, read_failure, read_reported, says_nothing
 from assay.production.logs.personal_data import Masker, mask_personal
@@ -152,7 +152,7 @@ class RequestReader:
         return Request(
             id=as_text(found.get("id")).strip() or None,
             at=self._time(found["at"]) if "at" in found else None,
-            input=Case(input=given).input if given not in (None, [], {}) and as_text(given).strip() else None,
+            input=read_input(given) if given not in (None, [], {}) and as_text(given).strip() else None,
             variables=rest | (variables if isinstance(variables, dict) else {}),
             answer=answer,
             feedback=[kind for kind in FEEDBACK_KINDS if kind in kinds],
