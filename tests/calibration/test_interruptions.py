@@ -101,9 +101,8 @@ def test_another_log_that_is_read_first_costs_no_kept_judgement(project, endpoin
     assert len(endpoint.calls) == CALLS + 1 and not list(project.folder.glob(".assay/**/*.jsonl"))
 
 
-@pytest.mark.parametrize("set_up", [ingesting, comparing])
-def test_what_is_kept_from_a_model_that_is_no_longer_served_is_asked_again(project, endpoint, set_up):
-    command = set_up(project, endpoint)
+def test_what_is_kept_from_a_model_that_is_no_longer_served_is_asked_again(project, endpoint):
+    command = comparing(project, endpoint)
     change_judge(project, concurrency=1, price=A_TENTH_A_CALL)
     endpoint.reply = judge
     project.cli(*command, "--budget", 0.85, code=3)

@@ -1,10 +1,14 @@
 import asyncio
+import re
 import threading
 
 import polars as pl
 import pytest
 
+from assay.production.evidence.verification import verify_store
+from assay.store.store import Store
 from tests.support.endpoint import echo, refusal, verdicts
+from tests.support.judging import change_judge, judged_eval
 from tests.support.project import numbered_cases
 
 PERSONAL = ("anna@example.dk", "20 12 34 56", "DK5000400440116243", "010190-1234")
@@ -34,12 +38,15 @@ def test_a_masked_sample_is_scored_with_what_applies(project, endpoint):
     command = ("ingest", "eval.yaml", "logs", "--field", "input=q.text", "--sample", 1, "--json")
 
     endpoint.reply = lambda call: refusal(401)
-    assert "Run it again" in project.cli(*command, code=3).err
+    first = project.cli(*command, code=1)
+    assert [first.json[name] for name in ("ingested", "errors", "checked", "violations")] == [21, 1, 20, 1]
+    assert "Run it again" in first.err and "NOT masked" in first.err
+    assert first.json["least_like"][0]["input"] == "quite another [email], [phone], [iban], [cpr]"
     endpoint.reply = echo
     finished = project.cli(*command, code=1)
 
     summary = finished.json
-    assert [summary[name] for name in ("ingested", "errors", "sampled", "violations")] == [21, 1, 20, 1]
+    assert [summary[name] for name in ("ingested", "judged_later", "sampled")] == [0, 19, 20]
     assert {name: (round(f["value"] * f["n"]), f["n"]) for name, f in summary["metrics"].items()} == {
         "pass_rate": (15, 20),
         "no_cpr": (19, 20),
@@ -50,10 +57,9 @@ def test_a_masked_sample_is_scored_with_what_applies(project, endpoint):
         (0.531, 0.888), abs=1e-3
     )
     assert sorted(summary["not_applicable"]) == ["equal", "own", "right"]
-    assert summary["least_like"][0]["input"] == "quite another [email], [phone], [iban], [cpr]"
     assert "uncalibrated" in finished.err
     stored = [str(pl.read_parquet(path).rows()) for path in (project.folder / ".assay").rglob("*.parquet")]
-    everything = "".join([*stored, *(str(call.body) for call in endpoint.calls), finished.out, finished.err])
+    everything = "".join([*stored, *(str(call.body) for call in endpoint.calls), first.out, first.err])
     assert not [text for text in PERSONAL if text in everything]
 
 
@@ -108,3 +114,61 @@ def test_a_judge_is_measured_before_it_scores_logs_and_again_when_its_model_chan
     assert ingest(1, code=0) == ("calibrated", 0.75, 0) and len(endpoint.calls) == 30 + 4
     endpoint.served_model, endpoint.reply = "says-yes", lambda call: verdicts(call.schema, True)
     assert ingest(2, code=3) == ("refused", None, 4)
+
+
+LEAK = {"type": "contains", "value": "INTERNAL", "negate": True, "role": "boundary"}
+
+
+def test_checks_see_every_row_and_stored_rows_are_judged_later(project, endpoint):
+    judged_eval(project, endpoint)
+    project.change(checks={"leak": LEAK})
+    said = ["INTERNAL" if n % 70 == 5 else "BAD" if n % 5 == 1 else "fine" for n in range(200)]
+    # A session's id, which many requests share.
+    project.write("log.jsonl", [{"id": n // 4, "input": f"q{n}", "output": text} for n, text in enumerate(said)])
+    ingest = ("ingest", "eval.yaml", "log.jsonl", "--json")
+    first = project.cli(*ingest, code=1).json
+    assert (first["violations"], first["metrics"]["leak"]["n"], endpoint.calls) == (3, 200, [])
+    waiting = first["metrics"]["polite"]["missing"]
+
+    change_judge(project, calibration={"required": False})
+    assert project.cli(*ingest, code=1).json["judged_later"] == waiting == len(endpoint.calls) > 5
+    whole = project.cli(*ingest, "--sample", 1, code=1).json
+    assert (whole["metrics"]["pass_rate"]["value"], whole["sampled"], len(endpoint.calls)) == (157 / 200, 200, 197)
+    assert project.cli(*ingest, "--sample", 1, code=0).json["judged_later"] == 0
+    assert not verify_store(Store(project.store)).problems
+    project.cli("purge", first["batches"][0], "--yes", code=0)
+    assert not list((project.folder / ".assay").glob("traffic*/*/*.parquet"))
+
+
+def test_logs_are_held_to_the_thresholds_that_apply(project, endpoint):
+    checks = {"signed": {"type": "contains", "value": "Regards"}, "same": {"type": "equals"}}
+    gate = {"pass_rate": {"min": 0.9}, "same": {"min": 1}, "latency_p95": {"max": 2}}
+    project.eval(numbered_cases(3), systems={"app": endpoint.model()}, checks=checks, gate=gate)
+
+    def verdicts_on(day, code, **row):
+        project.write(f"{day}.jsonl", [{"input": f"{day} {n}", "latency": 1} | row for n in range(20)])
+        rulings = project.cli("ingest", "eval.yaml", f"{day}.jsonl", "--json", code=code).json["rulings"]
+        return [ruling["verdict"] for ruling in rulings]
+
+    assert verdicts_on(1, 0, output="Regards") == ["untested", "untested", "pass"]
+    assert verdicts_on(2, 1, output="Bye", latency=3) == ["fail", "untested", "fail"]
+    assert verdicts_on(3, 3, error="timeout") == []
+
+
+def test_a_user_s_own_step_masks_every_text_or_nothing_is_stored(shop):
+    shop.write(
+        "names.py", "def mask(text):\n    assert 'Ola' not in text, text\n    return text.replace('Anna', '[name]')"
+    )
+    shop.change(mask="names.py:mask")
+    chat = [{"role": "user", "content": "I am Anna"}, {"role": "assistant", "content": "Hi Anna"}]
+    rows = [
+        {"messages": chat, "who": {"name": "Anna"}, "correction": "Dear Anna", "context": ["Anna"]},
+        {"input": "Anna"},
+    ]
+    shop.write("logs/a.jsonl", rows)
+    shop.write("logs/b.jsonl", [{"input": "I am Ola", "output": "Hi"}])
+    summary = shop.read("logs")
+    assert (summary.ingested, summary.set_aside, summary.exit_code) == (1, 1, 3)
+    assert "raised AssertionError at names.py" in summary.unread[0]
+    stored = str([pl.read_parquet(path).rows() for path in (shop.folder / ".assay").rglob("*.parquet")])
+    assert "Hi [name]" in stored and not re.search("Anna|Ola", stored + summary.unread[0])

@@ -1,3 +1,6 @@
+import json
+from collections import Counter
+
 import phonenumbers
 import pytest
 from hypothesis import given
@@ -24,6 +27,24 @@ from assay.production.logs.personal_data import mask_personal, mask_within
         ("(415) 555-2671 or 415-555-2671 (020 7946 0958)", "[phone] or [phone] ([phone])"),
         ("On 2026-03-01 20 12 34 56 rang", "On 2026-03-01 [phone] rang"),
         ("+45 12 34 56 78", "[phone]"),
+        ("4111 1111 1111 1111, 4111-1111-1111-1112 and 378282246310005.", "[card], [card] and [card]."),
+        ("Order 5555 5555 5555 4444 exp 12/27", "Order [card] exp 12/27"),
+        ("Kortnummer: 630427373399", "Kortnummer: [card]"),
+        ("From 192.168.100.200:8080 and [2001:db8::8a2e:370:7334]:443", "From [ip]:8080 and [[ip]]:443"),
+        ("US 536-90-4399, SSN 536904399", "US [ssn], SSN [ssn]"),
+        ("UK AB 12 34 56 C, NHS number 943 476 5919", "UK [id], NHS number [id]"),
+        ("SE 19811218-9876, 811218-9876 and 880320-0016", "SE [id], [id] and [id]"),
+        ("NO 15108695088 or 151086 95088", "NO [id] or [id]"),
+        ("DE 36 574 261 809, 65 170839 J 003, Ausweis T22000129", "DE [id], [id], Ausweis [id]"),
+        ("NL 111222333 or 1112.22.333, FI 131052-308T", "NL [id] or [id], FI [id]"),
+        ("key sk-proj-abcDEF1234567890abcdEFGH12 ok", "key [secret] ok"),
+        ("eyJhbGciOiJIUzI1NiJ9.eyJzdWIiOiIxMjM0NSJ9.c2lnbmF0dXJlMTIz", "[secret]"),
+        ("Cookie: sid=abc; theme=dark\nmy password: hunter2222", "Cookie: [secret]\nmy password: [secret]"),
+        (r'got {"to": "a\nDE89370400440532013000\t4111111111111111"', r'got {"to": "a\n[iban]\t[card]"'),
+        (
+            r'got {"api_key": "only-letters", "by": "j\u00f8rgen\u0040example.dk',
+            'got {"api_key": "[secret]", "by": "[email]',
+        ),
         ("Order 48213377, phone 20123456", "Order 48213377, phone [phone]"),
     ],
 )
@@ -39,7 +60,8 @@ def test_personal_data_is_masked(text, masked):
         "Order 48213377, order no. 0101901234, invoice 010190-1234, #0101901234",
         "ORD-2026-000123, Bestellung 030 1234567",
         "Tracking 00340434161094042557, 1Z999AA10123456784, ISBN 978-3-16-148410-0, 48213377",
-        "version 10.2.3, 192.168.100.200, 3.14159265358, 10 20 30 40 50 60 70, 3 @ 4.50, 1772375400",
+        "version 10.2.3, version 10.2.3.4, Chrome/120.0.0.0, a[1::2], std::abs",
+        "1.200.000.000, 3.14159265358, 10 20 30 40 50 60 70, 3 @ 4.50, 1772375400",
         "We called on 01.03.2026 about order 48213377 and 1.500.000 kr",
         "550e8400-e29b-41d4-a716-446655440000",
     ],
@@ -65,3 +87,30 @@ def test_dates_and_amounts_are_never_masked(moment, amount):
     moment = moment.replace(year=2000 + moment.year % 25 * 4)
     text = f"On {moment:%d.%m.%Y} ({moment:%Y-%m-%d %H:%M}, {moment:%m/%d/%Y}) we paid {amount:,} or {amount}."
     assert mask_personal(text) == text
+
+
+def test_all_that_stands_under_a_secret_s_name_is_masked():
+    logged = {"Authorization": "opaque", "api_key": 12345678, "cookies": {"sid": "x"}, "max_tokens": 5, "key": "colour"}
+    masked = dict.fromkeys(("Authorization", "api_key", "cookies"), "[secret]")
+    assert mask_within({"request": logged}) == {"request": logged | masked}
+    assert json.loads(mask_within(json.dumps(logged))) == logged | masked
+    headers = [["cookie", "a"], {"name": "X-Api-Key", "value": "b"}, ["accept", "c"]]
+    assert mask_within(headers) == [["cookie", "[secret]"], {"name": "X-Api-Key", "value": "[secret]"}, ["accept", "c"]]
+
+
+def test_public_personal_data_is_masked(reference_data):
+    found, masked = Counter(), Counter()
+    for line in (reference_data / "personal-data/texts.jsonl").read_text().splitlines():
+        row = json.loads(line)
+        for span in row["spans"]:
+            found[span["type"]] += 1
+            masked[span["type"]] += span["value"] not in mask_personal(row["text"])
+    for kind in ("CREDIT_CARD", "EMAIL_ADDRESS", "IBAN_CODE", "IP_ADDRESS", "US_SSN"):
+        assert masked[kind] == found[kind] > 0, kind
+    assert masked["PHONE_NUMBER"] >= 0.9 * found["PHONE_NUMBER"]
+
+
+@pytest.mark.parametrize("name", ["gsm8k/test", "xquad/passages.de", "xquad/passages.en", "xquad/questions.en"])
+def test_ordinary_text_is_left_alone(reference_data, name):
+    rows = list(map(json.loads, (reference_data / f"{name}.jsonl").read_text().splitlines()))
+    assert sum(mask_within(row) != row for row in rows) <= len(rows) / 100

@@ -185,3 +185,25 @@ def test_a_work_pool_fires_with_postgres_and_s3(watched, wait_for, postgres, buc
         project.change(cases="cases.jsonl", monitor={})
         project.cli("deploy", "eval.yaml", env=env, code=0)
         assert [schedules for _, schedules, _ in deployments().values()] == [0, 0]
+
+
+def test_a_log_that_goes_bad_under_serve_gives_one_notice_and_one_recovery(watched, wait_for, tmp_path_factory):
+    project, titles = watched.project, lambda: watched.webhook.titles
+    project.change(checks={"signed": {"type": "regex", "value": "text"}}, repeats=1)
+    watched.configure(cron="* * * * *", logs=["logs/*.jsonl"], max_latency_ratio=1000)
+    project.check_contract()
+
+    def log(name, bad):
+        rows = [{"id": f"{name}-{n}", "input": "Hello?", "output": "no" if n < bad else "text"} for n in range(300)]
+        project.write("draft", rows).rename(project.folder / f"logs/{name}.jsonl")
+
+    (project.folder / "logs").mkdir()
+    log("first", 20)
+    with running(project.start("serve", "eval.yaml", env={"PREFECT_HOME": str(tmp_path_factory.mktemp("prefect"))})):
+        wait_for(lambda: passes(watched))
+        log("second", 150)
+        wait_for(titles)
+        log("third", 20)
+        wait_for(lambda: len(titles()) > 1)
+    assert titles() == ["traffic_quality alert", "traffic_quality recovered"]
+    assert "signed fell from 93.3% to 50%" in watched.webhook.notices[0]["message"]

@@ -69,11 +69,11 @@ def find_rise(periods: Sequence[Period], limit: float | None, alpha: float) -> t
 def find_recovery(rise: Rise, since: Sequence[Period]) -> int:
     """How many of the latest periods show that the share is back, or 0. `since` are those after the rise."""
     gap = rise.share - rise.before
-    highest = rise.before if rise.is_past_limit else rise.before + gap / 3
+    highest = rise.before if rise.is_past_limit else rise.before + gap / 4
     for size in range(1, min(len(since), MOST_PERIODS_TO_RECOVER) + 1):
         window, middle = since[-size:], rise.before + gap / 2
         # The fewest periods whose noise could not bridge the gap.
-        if _variance(window, middle, _least_noise(middle)) <= (gap / 4) ** 2 or size == MOST_PERIODS_TO_RECOVER:
+        if _variance(window, middle, _least_noise(middle)) <= (gap / 6) ** 2 or size == MOST_PERIODS_TO_RECOVER:
             return size if share_of(window) <= highest else 0
     return 0
 

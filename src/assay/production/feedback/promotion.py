@@ -16,6 +16,7 @@ from assay.evals.fingerprints import bind_scorers
 from assay.evals.loading import EvalFile
 from assay.production.feedback.candidates import Candidate, candidates, read_feedback, request_as_candidate
 from assay.production.feedback.case_file import CaseFile
+from assay.production.logs.requests import case_variables
 from assay.production.logs.traffic import Traffic
 from assay.store.store import Store, current_user
 from assay.store.tables import PROMOTIONS
@@ -115,7 +116,8 @@ def _variables(case_set: CaseSet, candidate: Candidate, choices: Choices) -> dic
     known = set.union(*used)
     for name in set(map(column_key, choices.variables)) - known:
         raise InputError(f'--var: no case has a variable "{name}". {suggest(name, sorted(known))}')
-    given = {column_key(name): value for name, value in (candidate.variables | dict(choices.variables)).items()}
+    logged = candidate.variables | case_variables(candidate.variables)
+    given = {column_key(name): value for name, value in (logged | dict(choices.variables)).items()}
     for name in sorted(set.intersection(*used) - given.keys()):
         raise InputError(f'Every case has a value for "{name}", and the log has none. Add --var {name}=VALUE.')
     return {name: value for name, value in given.items() if name in known and value not in ("", None)}

@@ -10,7 +10,6 @@ from typing import Any
 from assay.core.answers import Answer
 from assay.core.errors import InputError
 from assay.core.formatting import counted
-from assay.evals.cases.sets import known_columns
 from assay.evals.config import Eval, MaskStep
 from assay.evals.loading import EvalFile
 from assay.evals.sources import Sources
@@ -18,6 +17,7 @@ from assay.evals.usercode.functions import code_file_of
 from assay.production.logs.personal_data import masking_notice
 from assay.production.logs.picking import Found, Picker, Pool
 from assay.production.logs.reader import LogReader
+from assay.production.logs.requests import case_variables
 from assay.store.log_tables import SET_ASIDE
 from assay.store.store import Store
 
@@ -123,16 +123,14 @@ def _read(choices: Choices) -> tuple[list[Found], list[Found], int, list[str]]:
 
 
 def _case(found: Found) -> dict[str, Any]:
-    request, reserved = found.request, known_columns({})
+    request = found.request
     trouble = [
         *request.feedback,
         *([request.answer.status] if request.answer and request.answer.status != "ok" else []),
     ]
     source = f"request {request.id}, {found.place}" if request.id else found.place
-    # A log's `expected` or `tags` was never meant as a case's.
-    variables = {f"logged_{name}" if name in reserved else name: value for name, value in request.variables.items()}
     said = {"input": request.input, "expected": request.correction, "tags": trouble, "source": source}
-    return {name: value for name, value in said.items() if value} | variables
+    return {name: value for name, value in said.items() if value} | case_variables(request.variables)
 
 
 def _answer(answer: Answer) -> dict[str, Any]:

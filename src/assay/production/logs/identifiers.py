@@ -102,9 +102,9 @@ _KINDS = (
         lambda written: personnummer.is_valid(written.replace(" ", "-")),
     ),
     _kind("id", r"\d{6}[ -]?\d{5}", r"f(?:ø|oe?)dselsn|fnr|d-nummer|person-?n(?:umme)?r", fodselsnummer.is_valid),
-    _kind("id", r"\d\d ?\d{3} ?\d{3} ?\d{3}", r"steuer|id-?nr|identifikationsn|tax.id", idnr.is_valid),
+    _kind("id", r"\d{11}|(?<!\d )\d\d \d{3} \d{3} \d{3}", r"steuer|id-?nr|identifikationsn|tax.id", idnr.is_valid),
     _kind("ssn", rf"\d{{3}}({_DASH}| |)\d\d\1\d{{4}}", r"ssn|itin(?![a-z])|social.?security", _is_ssn),
-    _kind("id", r"\d{8,9}|\d{4}[. ]\d\d[. ]\d{3}|\d{3}[. ]\d{3}[. ]\d{3}", r"bsn|burgerservice|sofi", _is_bsn),
+    _kind("id", r"\d{8,9}|\d{4}[. ]\d\d[. ]\d{3}|(?<!\d )\d{3}[. ]\d{3}[. ]\d{3}", r"bsn|burgerservice|sofi", _is_bsn),
     # Grouped like an American phone number, which is masked too.
     _kind("id", r"\d{3}[ -]?\d{3}[ -]?\d{4}", r"nhs", lambda written: " " in written and nhs.is_valid(written)),
 )

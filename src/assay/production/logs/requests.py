@@ -16,7 +16,7 @@ from assay.core.files.numbers import Ambiguous, notation_of
 from assay.core.files.paths import steps_of, value_at
 from assay.core.files.row import column_key
 from assay.evals.cases.case import read_input
-from assay.evals.cases.sets import ALIASES
+from assay.evals.cases.sets import ALIASES, known_columns
 from assay.evals.systems.reported import REPORTED_FIELDS, read_failure, read_reported, says_nothing
 from assay.production.logs.personal_data import Masker, mask_personal
 
@@ -85,6 +85,12 @@ def masked_requests(requests: Sequence[Request], masker: Masker) -> list[Request
             model = answer.served_model and mask_personal(answer.served_model)
             copy.answer = replace(answer, served_model=model, **{name: next(masked) for name in _OF_ANSWER})
     return copies
+
+
+def case_variables(logged: Mapping[str, Any]) -> dict[str, Any]:
+    """A log's column such as `expected` or `tags` was never meant as a case's, so it gets another name."""
+    reserved = known_columns({})
+    return {f"logged_{name}" if name in reserved else name: value for name, value in logged.items()}
 
 
 def require_log_fields(fields: Mapping[str, str]) -> None:
