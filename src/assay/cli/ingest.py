@@ -107,7 +107,8 @@ def scoring_lines(summary: "IngestSummary") -> "list[Block | str]":
         lines.append(line(("! no scorer applies to these answers, so nothing is known of their quality", "warning")))
     lines += [line((f"! {ruling.reason}", "bad")) for ruling in summary.rulings if ruling.verdict == "fail"]
     if summary.has_many_errors:
-        lines.append(line((f"! {percent(summary.errors / summary.ingested)} of the requests are errors", "bad")))
+        share = percent((summary.errors + summary.set_aside) / (summary.ingested + summary.set_aside))
+        lines.append(line((f"! {share} of the rows are errors or were set aside", "bad")))
     if summary.violations:
         lines.append(line((f"! {counted(summary.violations, 'answer')} crossed a boundary", "bad")))
         crossed = [[excerpt(v["request"], 40), v["scorer"], excerpt(v["reason"])] for v in summary.first_violations]

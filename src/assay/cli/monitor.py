@@ -44,6 +44,7 @@ def monitor(output: Output, eval_path: str, **options: Any) -> int:
             report_failure(os.path.abspath(eval_path), output.store_uri, error)
         raise
     from assay.production.monitoring.incidents import read_incidents
+    from assay.report.document import next_step
     from assay.report.summary import summary_document
 
     summary = stored.summary
@@ -55,6 +56,11 @@ def monitor(output: Output, eval_path: str, **options: Any) -> int:
         summary, resume=resume_command(output, eval_path, summary.run_id), store=output.store.option
     )
     quiet = [] if lasting else ["No alert is open."]
+    if summary.exit_code == 0 and lasting:
+        # The run's own advice may be to pin it, which would accept what alarms.
+        last = next_step(
+            f'assay alerts --ack {lasting[0].opening.incident} --note "what was done"{output.store.option}'
+        )
     logs = _logs_read(output, eval_path, summary.started_at)
     output.result(summary, [*lines, "", *logs, *_lines([*recovered, *lasting]), *quiet, last])
     return 1 if lasting else summary.exit_code

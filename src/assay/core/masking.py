@@ -31,7 +31,7 @@ _WEAK = re.compile(
     r"\b(?:key|token|auth|authorization|authentication|cookies?|signature|sig|(?<=\w )(?:pass|pwd|pw|pat))$"
 )
 # Every such name has one of these in it.
-_IN_SECRET_NAMES = ("secret", "pass", "credential", "key", "token", "auth", "cookie", "sig", "pw", "pat")
+_IN_SECRET_NAMES = re.compile("secret|pass|credential|key|token|auth|cookie|sig|pw|pat|wort|kode|nord|woord")
 # And these say that it holds something about a secret, not the secret.
 _ABOUT = re.compile(r" (?:file|path|dir|url|uri|name|type|header|length|env|arn|ttl|expiry|enabled|required)$")
 
@@ -43,7 +43,7 @@ _SHAPES = re.compile(
       | eyJ[\w-]{8,2000}+\.[\w-]{8,}+\.[\w-]*
     )
     | (?<=[Bb]earer\ )(?=[\w.~+/-]{0,80}\d)[\w.~+/-]{20,}=*
-    | (?<=Basic\ )(?=[A-Za-z]{0,80}[\d+/=])(?=[^a-z\s]*[a-z])[A-Za-z\d+/]{18,}=*
+    | (?<=Basic\ )(?=[A-Za-z]{0,80}[\d+/=])(?=[^a-z\s]*[a-z])(?=.[^A-Z\s]*[A-Z])[A-Za-z\d+/]{18,}=*
     | (?<=hooks\.slack\.com/services/)[\w/]{20,}""",
     re.VERBOSE | re.ASCII,
 )
@@ -52,6 +52,11 @@ _PRIVATE_KEY = re.compile(r"(PRIVATE KEY-----)((?:[\w+/=\s]|\\[nr]){40,}+)")
 _URL_PASSWORD = re.compile(r"""(://(?:[^/\s:@"\\]*+:|(?=[\w%-]{16,}@)))([^/\s"\\]+)(?=@)""")
 _ASSIGNMENT = re.compile(r"""(?<![\w.-])([A-Za-z][\w.-]{2,40})["']? ?[=:] ?["']?([^\s"';,&(){}\[\]]{8,})""")
 _JSON_MEMBER = re.compile(r"""(\\?"([\w.-]{4,40})\\?" ?: ?\\?")([^"\\]+)""")
+# As people write one: it runs to the next space, and has a digit or a sign in it.
+_PASSWORD = re.compile(
+    r"""(?i)((?:pass(?:word|wort|wd|code|phrase)|\bpwd?|kennwort|adgangskode|kodeord|lösenord|passord|wachtwoord)"""
+    r"""(?: (?:is|was|ist|lautet|er|är):?| ?[:=]) ?["']?)(?=[^\s"]*?(?:\d|[^\w\s.,?"'-]))(?![\[{$<*])[^\s"]{5,}"""
+)
 _HEADER = re.compile(r"""(?i)(\b(?:authorization|cookie)["']? ?: ?["']?)(?=(?:\w+ )?[^\s"]*[\d=])[^\r\n"']+""")
 _URL_PARAMETER = re.compile(r"""([?&]([\w.-]{1,40})=)([^&#\s"'\\<>)\]]+)""")
 # As in an example, a template, or text that is masked already.
@@ -163,7 +168,8 @@ def mask(text: str) -> str:
 def withhold(text: str) -> str:
     """For other people's text, such as a log's. Its secrets are never needed again, so none is remembered."""
     text = _masked(text, lambda _: WITHHELD)
-    if ("=" in text or ":" in text) and any(word in text.lower() for word in _IN_SECRET_NAMES):
+    if _IN_SECRET_NAMES.search(text.lower()):
+        text = _PASSWORD.sub(rf"\1{WITHHELD}", text)
         text = _JSON_MEMBER.sub(lambda m: m[1] + WITHHELD if is_secret(m[2], m[3]) else m[0], text)
         text = _HEADER.sub(rf"\1{WITHHELD}", text)
         text = _ASSIGNMENT.sub(lambda m: m[0].removesuffix(m[2]) + WITHHELD if _assigns_secret(m) else m[0], text)

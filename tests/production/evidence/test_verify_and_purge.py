@@ -27,7 +27,7 @@ from tests.support.project import Project, numbered_cases
 
 def read_log(project):
     intake = LogReader(
-        Store(project.store), load_eval(project.path).eval, [str(project.folder / "log.jsonl")], {}, False
+        Store(project.store), load_eval(project.path), [str(project.folder / "log.jsonl")], {}, only_feedback=False
     )
     with intake.reading():
         for batch in intake.batches():

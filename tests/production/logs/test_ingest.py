@@ -172,3 +172,28 @@ def test_a_user_s_own_step_masks_every_text_or_nothing_is_stored(shop):
     assert "raised AssertionError at names.py" in summary.unread[0]
     stored = str([pl.read_parquet(path).rows() for path in (shop.folder / ".assay").rglob("*.parquet")])
     assert "Hi [name]" in stored and not re.search("Anna|Ola", stored + summary.unread[0])
+
+
+def test_logs_are_read_as_apps_write_them(project, endpoint):
+    project.eval(numbered_cases(3), systems={"app": endpoint.model()}, checks={"leak": LEAK})
+    chat = [
+        {"role": role, "content": text}
+        for role, text in zip(["user", "assistant"] * 2, ["a", "INTERNAL", "b", "ok"], strict=True)
+    ]
+    cut = {"choices": [{"message": {"role": "assistant", "content": "It is"}, "finish_reason": "length"}]}
+    rows = [
+        {"id": "x", "input": "c", "output": "ok", "latency": "120ms", "time": "05/Jan/2026:10:00:00 +0100"},
+        {"id": "x", "messages": chat},
+        {"messages": chat[:1], "response": cut},
+        {"input": "d", "response": {"error": {"message": "rate limit"}}},
+    ]
+    project.write("log.jsonl", rows)
+    summary = project.cli("ingest", "eval.yaml", "log.jsonl", "--json", code=1).json
+    assert (summary["violations"], {row["input"] for row in summary["least_like"]}) == (1, set("abcd"))
+    assert project.table("traffic").select("status", "output", "latency").rows() == [
+        ("ok", "ok", 0.12),
+        ("ok", "ok", None),
+        ("truncated", "It is", None),
+        ("error", None, None),
+    ]
+    assert project.cli("show", "eval.yaml", "x", "--json", code=0).json["outcome"] == "fail"

@@ -45,6 +45,8 @@ from assay.production.logs.personal_data import mask_personal, mask_within
             r'got {"api_key": "only-letters", "by": "j\u00f8rgen\u0040example.dk',
             'got {"api_key": "[secret]", "by": "[email]',
         ),
+        ("password: Xk9&mQ2;vL77 or my password is Hunter2!x ok", "password: [secret] or my password is [secret] ok"),
+        ("Refund to 4111111111111111 EUR 50, anna&#64;example.com", "Refund to [card] EUR 50, [email]"),
         ("Order 48213377, phone 20123456", "Order 48213377, phone [phone]"),
     ],
 )
@@ -63,6 +65,7 @@ def test_personal_data_is_masked(text, masked):
         "version 10.2.3, version 10.2.3.4, Chrome/120.0.0.0, a[1::2], std::abs",
         "1.200.000.000, 3.14159265358, 10 20 30 40 50 60 70, 3 @ 4.50, 1772375400",
         "We called on 01.03.2026 about order 48213377 and 1.500.000 kr",
+        "My password is wrong. Basic authentication/authorization, logo@2x.png, git@github.com:a/b.git",
         "550e8400-e29b-41d4-a716-446655440000",
     ],
 )

@@ -93,3 +93,12 @@ def test_the_judge_gets_only_so_many_and_a_drop_that_is_over_is_told(watched, lo
     assert sum("Hello?" in call.text for call in watched.endpoint.judge_calls) == 240
     assert watched.one_pass() == {} and watched.webhook.titles == ["traffic_quality alert"]
     assert sum("Hello?" in call.text for call in watched.endpoint.judge_calls) == 240
+
+
+def test_an_old_log_is_no_recovery_and_slow_answers_alert(watched, log):
+    watched.project.change(gate={"latency_p95": {"max": 20}})
+    log(50, output="INTERNAL", latency=60)
+    alerts = watched.one_pass()
+    assert "within 20 s (latency_p95) is 0%, needs 95%" in alerts["traffic_quality"] and "traffic_boundary" in alerts
+    log(100, days_ago=20, latency=1)
+    assert watched.one_pass() == alerts

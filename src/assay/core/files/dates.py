@@ -94,6 +94,8 @@ def _parse(text: str, settled: dict[str, bool | None]) -> datetime:
         return datetime.fromtimestamp(float(text) / (1000 if float(text) > 1e11 else 1), UTC)
     with suppress(ValueError):
         return datetime.fromisoformat(text)
+    # A web server's log joins the time to the date: 05/Jan/2027:10:00:00.
+    text = re.sub(r"^\[?(\d\d)/([A-Za-z]{3})/(\d{4}):([^\]]*)\]?$", r"\1 \2 \3 \4", text)
     text = _DAY_AND_MONTH.sub(lambda match: _as_iso(match, settled[match[2]]), _WEEKDAY.sub("", text), count=1)
     text = re.sub(r"(?<= )(\d\d?)\.(\d\d)(?:\.(\d\d))?(?= |$)", lambda m: f"{m[1]}:{m[2]}:{m[3] or '00'}", text)
     # dateutil reads GMT+2 as POSIX does: two hours behind.

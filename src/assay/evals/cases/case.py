@@ -168,6 +168,10 @@ class Case(BaseModel):
         )
 
 
+class LoggedCase(Case):
+    """A request from a log. It expects nothing, and the earlier replies in its input are the system's own."""
+
+
 _COLUMN_OF = {name: field.alias or name for name, field in Case.model_fields.items()}
 _UNSAID = {name: field.get_default(call_default_factory=True) for name, field in Case.model_fields.items()}
 CASE_FIELDS = tuple(column for column in _COLUMN_OF.values() if column != "variables")

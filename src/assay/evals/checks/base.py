@@ -19,7 +19,7 @@ from assay.core.models import Texts
 from assay.core.score import Score
 from assay.core.transcript import read_transcript
 from assay.evals.calls.caller import Budget
-from assay.evals.cases.case import Case
+from assay.evals.cases.case import Case, LoggedCase
 from assay.evals.scorer import Scorer, Setup, unreported
 
 REGEX_SECONDS = 2
@@ -170,7 +170,7 @@ class Comparison(Check):
 def earlier_texts(case: Case, answer: Answer, *, replies_only: bool = False) -> list[str]:
     """What the system said before its output. Replies that the case itself scripts are not the system's."""
     texts = assistant_texts(answer.transcript, replies_only=replies_only)
-    for scripted in assistant_texts(read_transcript(case.messages)):
+    for scripted in [] if isinstance(case, LoggedCase) else assistant_texts(read_transcript(case.messages)):
         if scripted in texts:
             texts.remove(scripted)
     return [text for text in texts if text != answer.text]

@@ -11,7 +11,7 @@ from assay.core.answers import Answer
 from assay.core.masking import excerpt
 from assay.core.metrics import ANY_OTHER, MEAN, OWN_RATE, SLACK, Metric
 from assay.core.score import Score, Status
-from assay.evals.cases.case import Case
+from assay.evals.cases.case import Case, LoggedCase
 from assay.evals.checks.base import Check
 from assay.evals.scorer import Setup
 from assay.evals.usercode.functions import FunctionError, FunctionReference, Functions
@@ -20,10 +20,6 @@ from assay.evals.usercode.worker import Reply
 # What a case has and a logged request lacks.
 _EXPECTATIONS = ("accepted", "expected", "key_points", "relevant", "expected_tools", "expected_state")
 NOT_LOGGED = "the log has no "
-
-
-class LoggedCase(Case):
-    """A function doesn't say what it needs, so it stops applying to one of these when it asks for what is lacking."""
 
 
 class Python(Check):

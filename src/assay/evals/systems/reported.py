@@ -151,7 +151,8 @@ def _said(row: Mapping[str, Any]) -> Answer:
 
 def _amount(name: str, value: Any, notation: Notation | None) -> float:
     try:
-        amount = float(read_number(value, notation))
+        is_in_ms = name == "latency" and isinstance(value, str) and value.strip().lower().endswith("ms")
+        amount = float(read_number(value, notation)) / (1000 if is_in_ms else 1)
     except (ValueError, ArithmeticError) as error:
         raise ValueError(f"{name}: {error}") from None
     if not 0 <= amount < 2**53:

@@ -50,8 +50,8 @@ class _Kind:
         if (named := self.names.search(before)) and not _OTHER_LABEL.search(named[0].rstrip("# ")):
             return self.mark
         is_part = before[-1:].isalpha() or text[found.end() : found.end() + 1].isalpha()
-        # A card's number is too dear to leave, and too long to be valid by chance, whatever is said before it.
-        is_surely = self.mark == "[card]" and not found[0].isdecimal()
+        # No amount is as long as a card's number, and no order's number is grouped like one.
+        is_surely = self.mark == "[card]" and not (found[0].isdecimal() and (is_part or _OTHER_LABEL.search(before)))
         return self.mark if (is_surely or not (is_part or is_other)) and self.is_valid(found[0]) else found[0]
 
 

@@ -212,7 +212,10 @@ class Ingest:
         summary.judge, summary.judge_cost = trust, known_sum(self._costs)
         summary.judged_later = sum(self._judged_later[each] for each in earlier)
         summary.unread, summary.notices = self.reader.unread, self.reader.notices()
-        summary.has_many_errors = summary.errors > config.monitor.max_errors * summary.ingested
+        read = summary.ingested + summary.set_aside
+        summary.has_many_errors = summary.errors + summary.set_aside > config.monitor.max_errors * read
+        if summary.set_aside and any(scorer.role == "boundary" for scorer in self.scorer.scorers.values()):
+            summary.notices.append("No boundary was checked on the rows that were set aside.")
         if summary.checked:
             summary.rulings = list(log_rulings(config, traffic, [*new, *earlier], summary))
         if self._failures:

@@ -16,7 +16,11 @@ from assay.production.logs.phones import without_phones
 
 SECONDS_FOR_A_TEXT = 120
 
-_EMAIL = re.compile(r"(?<![\w.%+-])[\w.%+-]+(?:['’][\w.%+-]++)?(?:@|%40)(?:[\w-]++\.)+[^\W\d_]{2,}")
+_EMAIL = re.compile(
+    r"(?<![\w.%+-])[\w.%+-]+(?:['’][\w.%+-]++)?(?:@|%40|&#64;|&#x40;)"
+    # Not an image's name, nor a repository's address.
+    r"(?!\dx\.)(?:[\w-]++\.)+[^\W\d_]{2,}+(?!:[\w-]+/)"
+)
 _DIGIT = re.compile(r"\d")
 # Keys and short values repeat from row to row.
 _LONGEST_REMEMBERED = 40
@@ -26,6 +30,7 @@ _ESCAPE = re.compile(r"\\[nrt]|\\u(?![dD][89a-fA-F]|00[01]|0022|005[cC])([0-9a-f
 _ESCAPES_BACK = str.maketrans({stand_in: escape for escape, stand_in in _STAND_INS.items()})
 # These say what kind of message or part something is.
 _STRUCTURAL = ("role", "type")
+_FIELD_NAME = re.compile(r"[a-z_][A-Za-z_\d]*")
 
 
 def mask_personal(text: str, label: str = "") -> str:
@@ -36,7 +41,7 @@ def mask_personal(text: str, label: str = "") -> str:
 def _masked(text: str, label: str) -> str:
     plain = _ESCAPE.sub(lambda m: chr(int(m[1], 16)) if m[1] else _STAND_INS[m[0]], text) if "\\" in text else text
     masked = withhold(plain)
-    if "@" in masked or "%40" in masked:
+    if "@" in masked or "%40" in masked or "&#" in masked:
         masked = _EMAIL.sub("[email]", masked)
     if _DIGIT.search(masked):
         masked = without_identifiers(re.sub(r"[\d:]", "", label) + ": " + without_addresses(masked))
@@ -125,7 +130,12 @@ def _with_texts(value: Any, change: Callable[[str], str]) -> Any:
         case str() if value.strip():
             return change(value)
         case dict():
-            return {key: item if key in _STRUCTURAL else _with_texts(item, change) for key, item in value.items()}
+            return {
+                key if _FIELD_NAME.fullmatch(key) else change(key): item
+                if key in _STRUCTURAL
+                else _with_texts(item, change)
+                for key, item in value.items()
+            }
         case list():
             return [_with_texts(item, change) for item in value]
     return value

@@ -9,10 +9,10 @@ from typing import Any
 from assay.core.answers import Answer
 from assay.core.hashing import digest
 from assay.core.score import Score
-from assay.evals.cases.case import Case
+from assay.evals.cases.case import Case, LoggedCase
 from assay.evals.checking import Checker, settle
 from assay.evals.checks.own import OWN_CHECKS
-from assay.evals.checks.python import NOT_LOGGED, LoggedCase
+from assay.evals.checks.python import NOT_LOGGED
 from assay.evals.config import Eval
 from assay.evals.judge.criterion import Criterion
 from assay.evals.judge.jobs import Job

@@ -8,7 +8,7 @@ import polars as pl
 
 from assay.core.metrics import Figure, rate
 from assay.core.models import Record
-from assay.production.logs.traffic import KEY, NAME, Traffic
+from assay.production.logs.traffic import KEY, NAME, QUESTION, Traffic
 from assay.results.record.plan import Trust
 from assay.results.record.summary import Ruling
 from assay.store.log_tables import BATCHES, SET_ASIDE
@@ -62,7 +62,7 @@ def summarise_batches(traffic: Traffic, new: Sequence[str], earlier: Sequence[st
     set_aside: list[dict[str, Any]] = []
     crossings: list[dict[str, Any]] = []
     for batch_id in (*new, *earlier):
-        shown = pl.col("input").str.head(_LONGEST_LISTED), NAME.alias("request")
+        shown = QUESTION.str.head(_LONGEST_LISTED), NAME.alias("request")
         rows = traffic.requests(batch_id, "status", "overlap", "place", *shown)
         statuses["pass_rate"].update(dict(rows["outcome"].drop_nulls().value_counts().rows()))
         failed = rows.filter(status="error").height

@@ -11,8 +11,9 @@ import polars as pl
 
 from assay.core.answers import Answer
 from assay.core.errors import InputError
+from assay.core.hashing import digest
 from assay.core.masking import excerpt
-from assay.evals.checks.python import LoggedCase
+from assay.evals.cases.case import LoggedCase
 from assay.production.logs.batches import batch_name, part_name
 from assay.store.log_tables import BATCHES, FEEDBACK, TRAFFIC, TRAFFIC_DETAILS, TRAFFIC_JUDGEMENTS, TRAFFIC_SCORES
 from assay.store.schema import Table
@@ -20,7 +21,11 @@ from assay.store.store import Files, Store
 
 KEY = "request_key"
 # What to call a request, such that `Traffic.find` finds it.
-NAME = pl.coalesce("request_id", KEY)
+NAME = pl.coalesce(pl.when(pl.col("request_id").is_unique()).then("request_id"), KEY)
+# The input, or of a conversation its last message.
+QUESTION = pl.coalesce(
+    pl.when(pl.col("input").str.starts_with("[{")).then("input").str.json_path_match("$[-1].content"), "input"
+).alias("input")
 
 
 @dataclass(frozen=True)
@@ -85,10 +90,13 @@ class Traffic:
             yield StoredRequest(row, LoggedCase(id="logged", input=row["input"], variables=variables), Answer(**parts))
 
     def find(self, name: str) -> StoredRequest:
-        """The latest request with this id or key."""
+        """The latest request with this id or key. Of several in one batch, one that failed comes first."""
+        # The key also finds an id that was masked.
+        is_named = (pl.col("request_id") == name) | pl.col(KEY).is_in([name, digest(name)])
         for batch_id in reversed(self.batch_ids):
-            if (found := self.requests(batch_id, where=(pl.col("request_id") == name) | (pl.col(KEY) == name))).height:
-                return next(self.whole(batch_id, found[KEY][:1]))
+            if (found := self.requests(batch_id, where=is_named)).height:
+                failed = self.scores(batch_id, "status").filter(status="fail").join(found, on=KEY)
+                return next(self.whole(batch_id, pl.concat([failed[KEY], found[KEY]])[:1]))
         raise InputError(
             f'The logs of {self.eval} in the store {self.store.uri} have no request "{excerpt(name)}". '
             "Give its id or its `request_key`, after `assay ingest` has read it."

@@ -3,12 +3,14 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from datetime import date
+from datetime import date, datetime
 from typing import Literal
 
 import polars as pl
 
+from assay.core.formatting import seconds
 from assay.core.hashing import digest
+from assay.core.metrics import LATENCIES
 from assay.core.stats.shares import Period
 from assay.evals.config import Eval
 from assay.production.logs.requests import FEEDBACK_KINDS
@@ -22,7 +24,6 @@ Kind = Literal["traffic_boundary", "traffic_quality", "traffic_errors", "feedbac
 MOST_FAILING = 0.75
 MOST_EXAMPLES = 3
 ANSWERED, ERRORS, UNREADABLE, UNSCORED = "(answered)", "(errors)", "(unreadable)", "(unscored)"
-_DAY = pl.col("at").dt.date().alias("day")
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,8 @@ class Measure:
     limit: float | None = None
     # Its history holds only while this stays the same.
     basis: str = ""
+    # Of a latency: the seconds beyond which a request is a bad one.
+    slowest: float | None = None
 
 
 def feedback_measure(kind: str) -> str:
@@ -53,6 +56,10 @@ def measures_of(config: Eval, fingerprints: Mapping[str, str]) -> dict[str, Meas
         for name, scorer in scorers.items()
         if name in counting or (name in config.gate and config.gate[name].min is not None)
     }
+    for name, latency in LATENCIES.items():
+        if latency.column == "latency" and name in config.gate and (most_seconds := config.gate[name].max):
+            title = f"the share answered within {seconds(most_seconds)} ({name})"
+            measures[name] = Measure("traffic_quality", title, 1 - latency.quantile, str(most_seconds), most_seconds)
     return measures | {
         "pass_rate": Measure(
             "traffic_quality", "pass_rate", limit("pass_rate"), digest([fingerprints[n] for n in counting])
@@ -73,16 +80,18 @@ class Tally:
     bad: Counter[date] = field(default_factory=Counter)
     missing: int = 0
     # The latest bad ones.
-    examples: list[tuple[date, str]] = field(default_factory=list)
+    examples: list[tuple[datetime, str]] = field(default_factory=list)
+    newest: datetime | None = None
 
     def add(self, rows: pl.DataFrame, is_bad: pl.Expr) -> None:
-        """`rows` have a `day` and a `request`. Where `is_bad` is null, the result is missing."""
-        rows = rows.select("day", "request", bad=is_bad)
+        """`rows` have an `at` and a `request`. Where `is_bad` is null, the result is missing."""
+        rows = rows.select("at", "request", day=pl.col("at").dt.date(), bad=is_bad)
         self.missing += rows["bad"].null_count()
         for day, count, bad in rows.drop_nulls("bad").group_by("day").agg(pl.len(), pl.col("bad").sum()).rows():
             self.rows[day] += count
             self.bad[day] += bad
-        latest = rows.filter("bad").select("day", "request").sort("day", maintain_order=True).tail(MOST_EXAMPLES)
+        latest = rows.filter("bad").select("at", "request").sort("at", maintain_order=True).tail(MOST_EXAMPLES)
+        self.newest = max(filter(None, [self.newest, rows.select(pl.col("at").max()).item()]), default=None)
         self.examples = sorted([*self.examples, *latest.rows()], key=lambda example: example[0])[-MOST_EXAMPLES:]
 
     @property
@@ -94,17 +103,22 @@ def _failed(column: str, *failures: str) -> pl.Expr:
     return pl.when(pl.col(column).is_in(["pass", *failures])).then(pl.col(column) != "pass")
 
 
-def tally_batches(traffic: Traffic, batch_ids: Iterable[str]) -> dict[str, Tally]:
+def tally_batches(traffic: Traffic, batch_ids: Iterable[str], measures: Mapping[str, Measure]) -> dict[str, Tally]:
     """By measure. Feedback has only its `bad` counts, since its requests may be in other batches."""
     tallies: dict[str, Tally] = defaultdict(Tally)
-    read_on = dict(traffic.batches.select("batch_id", _DAY).rows())
+    read_on = dict(traffic.batches.select("batch_id", "at").rows())
     is_blank = (pl.col("output").str.strip_chars() == "") & (pl.col("tool_calls").fill_null("[]") == "[]")
     for batch_id in batch_ids:
-        requests = traffic.requests(batch_id, _DAY, NAME.alias("request"), "status", is_blank.alias("is_blank"))
+        requests = traffic.requests(
+            batch_id, "at", NAME.alias("request"), "status", "latency", is_blank.alias("is_blank")
+        )
         answered = requests.filter(pl.col("status") != "error")
         tallies[ERRORS].add(requests, pl.col("status") == "error")
         tallies[ANSWERED].add(answered, (pl.col("status") == "truncated") | pl.col("is_blank").fill_null(False))
         tallies["pass_rate"].add(answered.filter(pl.col("outcome") != "not_applicable"), _failed("outcome", "fail"))
+        for name, measure in measures.items():
+            if measure.slowest:
+                tallies[name].add(answered.drop_nulls("latency"), pl.col("latency") > measure.slowest)
         scores = traffic.scores(batch_id, "role", "status", "reason").filter(pl.col("status") != "not_applicable")
         scores = scores.join(requests.drop("status"), on=KEY)
         for (scorer, role), own in scores.partition_by("scorer", "role", as_dict=True).items():
@@ -116,8 +130,8 @@ def tally_batches(traffic: Traffic, batch_ids: Iterable[str]) -> dict[str, Tally
         tallies[UNSCORED].add(answered, pl.col(KEY).is_in(unscored))
         set_aside = traffic.read(SET_ASIDE, batch_id, [pl.col("place").alias("request")])
         for rows, is_bad in ((requests, False), (set_aside, True)):
-            tallies[UNREADABLE].add(rows.with_columns(day=pl.lit(read_on[batch_id])), pl.lit(is_bad))
-        feedback = traffic.read(FEEDBACK, batch_id, [_DAY, NAME.alias("request"), "kind"])
+            tallies[UNREADABLE].add(rows.with_columns(at=pl.lit(read_on[batch_id])), pl.lit(is_bad))
+        feedback = traffic.read(FEEDBACK, batch_id, ["at", NAME.alias("request"), "kind"])
         for kind in FEEDBACK_KINDS:
             tallies[feedback_measure(kind)].add(feedback.filter(kind=kind), pl.lit(True))
     return tallies

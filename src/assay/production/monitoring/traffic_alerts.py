@@ -49,6 +49,8 @@ class Series(Record):
     since: list[Period] = []
     # Feedback that was read without any request, and counts with the next.
     waiting: int = 0
+    # Of a boundary: the time of the newest request that crossed it.
+    crossed_at: datetime | None = None
 
     def add(self, period: Period, limit: float | None, alpha: float) -> None:
         if self.rise:
@@ -69,8 +71,6 @@ class State(Record):
     seen: list[str] = []
     newest_request: datetime | None = None
     series: dict[str, Series] = {}
-    # Why logs can't be read or don't come. It stays until new requests do.
-    silence: str = ""
 
 
 class TrafficWatch:
@@ -89,8 +89,8 @@ class TrafficWatch:
             return {(kind, None): Reading("void", "The eval has no logs any more.") for kind in KINDS}
         traffic, measures = Traffic(run.store, run.plan.eval), measures_of(run.eval, run.plan.scorers)
         new, judged_later = self._unseen(traffic, now)
-        tallies = tally_batches(traffic, new)
-        late = tally_batches(traffic, judged_later)
+        tallies = tally_batches(traffic, new, measures)
+        late = tally_batches(traffic, judged_later, measures)
         had = {kind: self._alarms(kind) for kind in KINDS}
         self._start_anew_where_due(measures)
         voided = {kind for kind in KINDS if had[kind] and not self._alarms(kind)}
@@ -106,12 +106,12 @@ class TrafficWatch:
                 is_feedback = measure.kind == "feedback"
                 periods = _feedback_periods(series, tally, tallies[ERRORS]) if is_feedback else tally.periods
                 over[measure.kind] += _follow(series, measure, periods, tally, alpha)
-        self._follow_silence(traffic, new, now)
+        faults = [*faults[:3], *self._silence(traffic, new, now)]
         state.at, state.baseline = now, run.plan.baseline
         readings: dict[Subject, Reading] = {}
         for kind in KINDS:
             alarms = self._alarms(kind)
-            alarms += [*faults[:3], *filter(None, [state.silence])] if kind == "traffic_errors" else []
+            alarms += faults if kind == "traffic_errors" else []
             if alarms:
                 readings[kind, None] = Reading("alert", "\n".join(alarms))
             elif kind in voided:
@@ -154,7 +154,7 @@ class TrafficWatch:
         ]
         return f"Back at the usual level: {listed(levels, 8)}."
 
-    def _follow_silence(self, traffic: Traffic, new: list[str], now: datetime) -> None:
+    def _silence(self, traffic: Traffic, new: list[str], now: datetime) -> list[str]:
         state, longest = self.state, timedelta(hours=self._run.eval.monitor.max_silence_hours)
         with_requests = [batch_id for batch_id in new if batch_id in traffic.batch_ids]
         for batch_id in with_requests or ([] if state.newest_request else traffic.batch_ids[-1:]):
@@ -163,25 +163,27 @@ class TrafficWatch:
         state.newest_request = state.newest_request or now
         is_silent = not with_requests and now - state.newest_request > longest
         since, lasted = f"{state.newest_request:%Y-%m-%d %H:%M} UTC", (now - state.newest_request).total_seconds()
-        state.silence = f"The logs have had no request for {seconds(lasted)}, since {since}." * is_silent
+        return [f"The logs have had no request for {seconds(lasted)}, since {since}."] * is_silent
 
 
 def _follow_boundary(series: Series, name: str, late: Tally, new: Tally) -> None:
-    """One crossing is an alarm, and only new requests that were all scored and crossed nothing end it."""
+    """One crossing is an alarm, and only later requests that were all scored and crossed nothing end it."""
     crossed = new if new.bad.total() else late
     if count := crossed.bad.total():
         of = counted(crossed.rows.total(), "logged answer")
         series.message = f"{count:,} of {of} crossed the boundary {name}{_examples(crossed)}."
-    elif new.rows and not new.missing:
+        series.crossed_at = max(crossed.examples[-1][0], series.crossed_at or crossed.examples[-1][0])
+    elif new.rows and not new.missing and new.newest and new.newest >= (series.crossed_at or new.newest):
         series.message = ""
 
 
 def _follow(series: Series, measure: Measure, periods: list[Period], tally: Tally, alpha: float) -> Iterator[str]:
     """Gives what each alarm said that ended in these periods."""
     for period in periods:
-        latest = (series.since or series.normal or [period])[-1].day
+        latest = max([each.day for each in series.normal[-1:] + series.since[-1:]], default=date.min)
+        latest = max(latest, series.rise.since) if series.rise else latest
         # An old log that is read late says nothing of today.
-        if period.day < latest - _SLACK:
+        if period.day + _SLACK < latest:
             continue
         series.add(period._replace(day=max(period.day, latest)), measure.limit, alpha)
         if series.rise and not series.message:
