@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: install demo test test-slow lint benchmark constraints
+.PHONY: install demo test test-slow lint lint-js benchmark constraints
 
 install: $(READY)
 
@@ -36,6 +36,14 @@ lint: $(READY)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+node_modules/.ready: package.json
+	npm install --silent --no-package-lock --no-audit --no-fund --ignore-scripts
+	touch $@
+
+lint-js: node_modules/.ready
+	node_modules/.bin/eslint src/assay/report/assets src/assay/web/assets
+	node_modules/.bin/tsc
 
 benchmark: $(READY)
 	$(BIN)/python -m benchmarks $(ONLY)

@@ -9,10 +9,9 @@ from statistics import median
 from benchmarks.bench import LETTER
 from benchmarks.logs import logs
 from benchmarks.replays import against_baseline, race
+from benchmarks.screens import commands, large_store, screens
 
 EMPTY_FLOW = "import assay, prefect; prefect.flow(lambda: None, name='empty')()"
-# In one process, since the start of a thousand would be most of the wait.
-MANY_RUNS = "import assay\nfor _ in range(%d): assay.run(%r, store=%r)"
 
 
 def start(bench):
@@ -55,22 +54,9 @@ def latency(bench):
 
 
 def million(bench):
-    systems = {f"s{number}": bench.model(f"m{number}") for number in range(10)}
-    with bench.running_server():
-        for count in (2000, 20_000):
-            fan_out = bench.eval(f"fan-out-{count}", count, systems=systems, repeats=5)
-            yield f"{count * 50:,} answers", bench.assay("run", fan_out)
-        big = json.loads(bench.assay("runs", "--json").out)["runs"][0]["run_id"]
-        bench.python(MANY_RUNS % (1000, bench.eval("small", 10), ".assay"))
-    for command in [
-        ["runs"],
-        ["show", big],
-        ["show", big, "case-77"],
-        ["compare", f"{big}:s0", f"{big}:s9"],
-        ["sql", "select system, avg(passed::int) from answers group by 1"],
-        ["report", big],
-    ]:
-        yield f"{' '.join(command)[:40].replace(big, 'RUN')}, among 1,000 runs", bench.assay(*command, times=3)
+    yield from large_store(bench)
+    yield from commands(bench)
+    yield from screens(bench)
 
 
 def stop_early(bench):

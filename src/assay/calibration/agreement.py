@@ -277,7 +277,11 @@ def _agreement(
     truth, every = labelled_set.truth[name], paired_grades(labelled_set, name, verdicts)
     labels = {key: labelled_set.labelled[key].labels[name] for key in truth}
     pairs = {key: pair for key, pair in every.items() if key in labelled_set.counted}
-    unguided = [pair for key, pair in pairs.items() if any(label.sampling != "by_verdict" for label in labels[key])]
+    unguided = [
+        pair
+        for key, pair in pairs.items()
+        if any(label.sampling not in ("by_verdict", "second_look") for label in labels[key])
+    ]
     table = confusion(_as_verdicts(labelled_set, name, pair) for pair in pairs.values())
     scale, grades = labelled_set.scales.get(name), labelled_set.range_of(name)
     figures = {"grade_kappa": kappa(counts := counts_of(pairs.values(), grades))} if scale else {}

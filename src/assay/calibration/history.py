@@ -129,8 +129,8 @@ class History:
         if new := _unnamed(filter(is_open, answers), self._of("shown")):
             self._add(Event(event="shown", answers=new))
 
-    def shown_before(self, wording: str) -> set[str]:
-        """The answers that whoever wrote this wording may have learnt from."""
+    def shown_before(self, wording: str | None) -> set[str]:
+        """The answers that whoever wrote this wording may have learnt from. Without one, all that were ever shown."""
         shown: set[str] = set()
         for event in self.events:
             if event.event == "tried" and event.wording == wording:

@@ -8,6 +8,7 @@ from assay.calibration.gathering import SUBJECT, Gathered, gather_labels, needs_
 from assay.calibration.history import History
 from assay.calibration.label_file import read_pair_labels
 from assay.calibration.labels import Labelled, consensus, only_words, standing, usual_grade
+from assay.calibration.pair_labels import add_pair_labels
 from assay.core.errors import InputError, suggest
 from assay.core.hashing import digest
 from assay.core.metrics import MEAN
@@ -80,7 +81,10 @@ class LabelledSet:
     @cached_property
     def counted(self) -> set[str]:
         """The keys of the answers that this judge was not tuned to. Trust and the corrected rate rest on them alone."""
-        shown = self.history.shown_before(self.wording)
+        every = (label for entry in self.labelled.values() for labels in entry.labels.values() for label in labels)
+        # Labels that were bent towards the judge prove as little as a judge that was bent towards the labels.
+        is_bent = any(label.sampling == "second_look" for label in every)
+        shown = self.history.shown_before(None if is_bent else self.wording)
         return {key for key, entry in self.labelled.items() if entry.id not in shown and not self._quotes(entry)}
 
     def _quotes(self, entry: Labelled) -> bool:
@@ -186,9 +190,11 @@ class LabelledPairs(LabelledSet):
             self.question = Template(pairwise.question, sources)
             location = pairwise.labels and sources.locate(pairwise.labels)
             labelled = read_pair_labels(location, file, case_set) if location else {}
+            add_pair_labels(labelled, store, file.eval.name, self.question)
             for entry in labelled.values():
                 self.question.render(entry.case)
                 entry.labels[PAIRWISE] = standing(entry.labels[PAIRWISE])
+        labelled = {key: entry for key, entry in labelled.items() if entry.labels[PAIRWISE]}
         fingerprint = digest(judge_identity(file), WORDING, pairwise.question, sources.read)
         history = History(store, file.eval.name, PAIRWISE, file.beside("pairwise-calibration.json"))
         history.inherit(labelled.values())

@@ -23,7 +23,8 @@ from assay.store.store import Store
 from assay.store.tables import LABEL_DETAILS, LABELS
 
 # `by_verdict` is `needed` where the judge's own verdicts guided the pick. `file` is unknown.
-Sampling = Literal["random", "needed", "by_verdict", "file"]
+# A `second_look` changed people's verdict after the judge's was seen.
+Sampling = Literal["random", "needed", "by_verdict", "second_look", "file"]
 
 # They name one answer of a run.
 TRIAL_COLUMNS = ["system", "case_id", "trial"]

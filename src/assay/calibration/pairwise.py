@@ -107,8 +107,8 @@ class PairwiseComparison:
     def advice(self) -> Advice:
         calibrate = f"assay calibrate {typed_path(self.labelled_set.file.path)} --pairwise{self.store.option}"
         return Advice(
-            lacks_labels="Name a file with input, output_a, output_b and winner (a is yes, b is no) under "
-            "judge.pairwise.labels",
+            lacks_labels="Label pairs on the comparison's page in `assay ui`, or name a file with input, output_a, "
+            "output_b and winner (a is yes, b is no) under judge.pairwise.labels",
             disagrees=f"See where it differs with `{calibrate}`",
             failed="Try again",
         )

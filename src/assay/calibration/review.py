@@ -3,11 +3,12 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from copy import copy
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 from functools import cached_property
 from itertools import chain, islice
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import polars as pl
 
@@ -45,6 +46,11 @@ _BATCH = 500
 # A checklist's numbered items only repeat, for the judge, what a person has in front of them.
 _CHECKLIST_TAG = re.compile(r"[a-z]+s_[0-9a-f]{4}")
 
+_REF = re.compile(r"([0-9a-f]{16})-(\d{1,9})-([rnb])")
+_SAMPLINGS: dict[str, Sampling] = {"r": "random", "n": "needed", "b": "by_verdict"}
+# So many answers of a person's are also another's, where there is another, so that their agreement can be measured.
+SHARED_ANSWERS = 15
+
 Pick = Literal["random", "needed"]
 
 
@@ -60,6 +66,11 @@ class Item:
     case: Case
     answer: Answer
     criteria: dict[str, Criterion]
+
+    @property
+    def ref(self) -> str:
+        """Names it in a sheet or a page."""
+        return f"{self.key}-{self.position}-{self.sampling[0]}"
 
     @cached_property
     def questions(self) -> dict[str, str]:
@@ -92,12 +103,21 @@ class Review:
     trust: Trust
     # The run whose answers these are, and then those that it resumed.
     lineage: Sequence[str] = ()
+    # What its labels have in place of a system, where they have no run.
+    origin = ""
 
     def __init__(self, store: Store, file: EvalFile, case_set: CaseSet, by: str) -> None:
         self.store, self.file, self.case_set, self.by = store, file, case_set, by
         self.criteria = file.eval.criteria_for(case_set.cases)
         for name, criterion in self.criteria.items():
             criterion.prepare(Setup(file.sources.for_part(name), file.eval.locale, case_set.cases))
+
+    def again(self, by: str) -> Self:
+        """The same answers for this person, with the labels as they are now."""
+        review = copy(self)
+        review.by = by
+        vars(review).pop("labels", None)
+        return review
 
     @property
     def run_id(self) -> str | None:
@@ -126,14 +146,26 @@ class Review:
                 key = answer_key(case, answer)
                 yield Item(row["position"], key, sampling, row["system"], row["trial"], case, answer, asked)
 
-    def labels_by(self, by: str) -> pl.DataFrame:
-        """A person's labels from reviews of these answers, from the oldest to the newest."""
-        rows = self._labels.filter(pl.col("run_id").is_in(self.lineage) if self.lineage else pl.col("run_id").is_null())
-        return rows.filter(pl.col("by").str.to_lowercase() == by.lower()).sort("at")
+    def by_refs(self, refs: Iterable[str]) -> dict[str, Item]:
+        """Those that are found."""
+        read = [found for ref in refs if (found := _REF.fullmatch(ref))]
+        return {
+            item.ref: item
+            for letter, sampling in _SAMPLINGS.items()
+            if (positions := [int(ref[2]) for ref in read if ref[3] == letter])
+            for item in self.items(self.answers.filter(pl.col("position").is_in(positions)), sampling)
+        }
 
     @cached_property
-    def _labels(self) -> pl.DataFrame:
-        return read_labels(self.store, self.file.eval.name, with_content=False)
+    def labels(self) -> pl.DataFrame:
+        """Everyone's labels from reviews of these answers, from the oldest to the newest."""
+        rows = read_labels(self.store, self.file.eval.name, with_content=False)
+        if self.lineage:
+            return rows.filter(pl.col("run_id").is_in(self.lineage))
+        return rows.filter(pl.col("run_id").is_null(), system=self.origin)
+
+    def labels_by(self, by: str) -> pl.DataFrame:
+        return self.labels.filter(pl.col("by").str.to_lowercase() == by.lower())
 
     def given(self, items: Sequence[Item], by: str) -> dict[tuple[str, str], Label]:
         """What a person had said when this review was opened, by answer key and criterion."""
@@ -172,20 +204,39 @@ class Review:
         }
 
 
-def pick_answers(review: Review, pick: Pick | None, count: int | None, reader: Reader) -> list[Item]:
-    """Without `count`, as many as would decide on a refused judge."""
+def pick_answers(
+    review: Review, pick: Pick | None, count: int | None, reader: Reader, *, is_new_round: bool = True
+) -> list[Item]:
+    """Without `count`, as many as would decide on a refused judge.
+
+    What the person has labelled comes first. Where that fills `count`, only a new round adds more.
+    """
     state, count = review.trust.state, count or review.trust.labels_wanted or USUAL_COUNT
     answers = review.candidates(reader)
     if (pick or ("needed" if state in ("refused", "people") else "random")) == "random":
         items = list(islice(_distinct(review.items(answers.filter("reaches_judge"), "random")), count))
+        earlier = () if is_new_round else review.items(_among(answers, _begun(review)), "needed")
+        drawn = {item.key for item in items}
+        items = [*_distinct(item for item in earlier if item.key not in drawn), *items]
     else:
-        items = _needed(review, answers, count)
+        items = _needed(review, answers, count, is_new_round)
     if not items:
         raise InputError(
             f"No answer of {review.subject} still needs a label. "
             "--pick random gives a spot check, and --reveal adds holdout cases."
         )
     return items
+
+
+def _begun(review: Review) -> pl.DataFrame:
+    own = review.labels_by(review.by).filter(pl.col("sampling") != "random")
+    return own.unique(TRIAL_COLUMNS, maintain_order=True)
+
+
+def _among(answers: pl.DataFrame, labels: pl.DataFrame) -> pl.DataFrame:
+    return (
+        labels.select(TRIAL_COLUMNS).unique(maintain_order=True).join(answers, on=TRIAL_COLUMNS, maintain_order="left")
+    )
 
 
 def _distinct(items: Iterable[Item]) -> Iterator[Item]:
@@ -196,23 +247,30 @@ def _distinct(items: Iterable[Item]) -> Iterator[Item]:
             yield item
 
 
-def _needed(review: Review, answers: pl.DataFrame, count: int) -> list[Item]:
+def _needed(review: Review, answers: pl.DataFrame, count: int, is_new_round: bool) -> list[Item]:
     """What this person has labelled so far, so that they can look back, and then enough to fill a round of `count`."""
     labelled = gather_labels(review.file, review.store, review.case_set, review.criteria).labelled
     is_for_people = review.trust.state == "people"
     is_guided = not is_for_people and answers["is_judged"].any()
-    own = review.labels_by(review.by).filter(pl.col("sampling") != "random").unique(TRIAL_COLUMNS, maintain_order=True)
-    begun = own.select(TRIAL_COLUMNS).join(answers, on=TRIAL_COLUMNS, maintain_order="left")
+    own = _begun(review)
+    begun = _among(answers, own)
+    # What they labelled for a run that this one resumed is no part of this round.
+    before = own.filter(pl.col("run_id").is_in(review.lineage[1:])).height
+    done = max(0, begun.height - before)
+    total = before + (count * (done // count + 1) if is_new_round else max(count, done))
+    theirs = _among(answers, review.labels.filter(pl.col("by").str.to_lowercase() != review.by.lower()))
+    shared = theirs.join(review.labels_by(review.by), on=TRIAL_COLUMNS, how="anti").sort("position")
+    lacking = min(SHARED_ANSWERS, count // 2) - (theirs.height - shared.height)
     ranked = answers.filter("reaches_judge") if is_for_people else _for_calibration(review, answers, labelled)
-    earlier, others = (review.items(rows, "by_verdict" if is_guided else "needed") for rows in (begun, ranked))
+    earlier, second, others = (
+        review.items(rows, "by_verdict" if is_guided else "needed")
+        for rows in (begun, shared.head(max(0, lacking)), ranked)
+    )
 
     def is_open(item: Item) -> bool:
         return not (item.key in labelled and item.criteria.keys() <= labelled[item.key].labels.keys())
 
-    # What they labelled for a run that this one resumed is no part of this round.
-    before = own.filter(pl.col("run_id").is_in(review.lineage[1:])).height
-    total = before + count * (max(0, begun.height - before) // count + 1)
-    chosen = list(islice(_distinct(chain(earlier, filter(is_open, others))), total))
+    chosen = list(islice(_distinct(chain(earlier, second, filter(is_open, others))), total))
     # The ranking would hint at what the judge or the checks said.
     return chosen[: begun.height] + sorted(chosen[begun.height :], key=lambda item: item.position)
 

@@ -6,10 +6,8 @@ import re
 from collections import defaultdict
 from pathlib import Path, PurePath
 
-import polars as pl
-
 from assay.calibration.label_file import labeller_in, note_in, verdict_in
-from assay.calibration.labels import Label, Sampling
+from assay.calibration.labels import Label
 from assay.calibration.review import Item, Review
 from assay.core.errors import InputError, listed
 from assay.core.files.cells import as_text
@@ -18,8 +16,6 @@ from assay.core.files.rows import read_rows
 from assay.core.files.text import write_whole
 from assay.evals.judge.graded import Scale
 
-_REF = re.compile(r"([0-9a-f]{16})-(\d{1,9})-([rnb])")
-_SAMPLINGS: dict[str, Sampling] = {"r": "random", "n": "needed", "b": "by_verdict"}
 _QUESTION, _VERDICT, _GRADE, _NOTE = " (question)", " (yes/no)", " (grade)", " (note)"
 # Excel holds 32,767 UTF-16 units in a cell.
 _LONGEST_CELL = 32_000
@@ -39,12 +35,8 @@ def write_sheet(items: list[Item], path: Path) -> None:
     rows = [[*tags, *headers, "labeller", *(name + _NOTE for name in ends), "ref"]]
     for item, material in zip(items, materials, strict=True):
         asked = [cell for name in ends for cell in (item.questions.get(name, "(does not apply)"), "")]
-        rows.append([*(material.get(tag, "") for tag in tags), *asked, *[""] * (1 + len(ends)), _ref(item)])
+        rows.append([*(material.get(tag, "") for tag in tags), *asked, *[""] * (1 + len(ends)), item.ref])
     write_whole(path, writers[path.suffix.lower()]([[_fitted(cell) for cell in row] for row in rows]))
-
-
-def _ref(item: Item) -> str:
-    return f"{item.key}-{item.position}-{item.sampling[0]}"
 
 
 def _fitted(text: str) -> str:
@@ -133,19 +125,13 @@ def _verdicts(row: Row, columns: dict[str, str], review: Review) -> dict[str, bo
 
 
 def _items(review: Review, rows: list[Row]) -> list[Item]:
-    refs = [_REF.fullmatch(as_text(row.cells.get("ref")).strip()) for row in rows]
-    found = {
-        _ref(item): item
-        for letter, sampling in _SAMPLINGS.items()
-        for positions in [[int(ref[2]) for ref in refs if ref and ref[3] == letter]]
-        for item in review.items(review.answers.filter(pl.col("position").is_in(positions)), sampling)
-    }
-    items = []
+    refs = [as_text(row.cells.get("ref")).strip() for row in rows]
+    found, items = review.by_refs(refs), []
     for row, ref in zip(rows, refs, strict=True):
-        if not ref or ref[0] not in found:
+        if ref not in found:
             raise InputError(
                 f"{row.place}: its ref names no answer of {review.subject}. "
                 "Import the sheet with the run or eval that it was made from, and leave the ref column as it was."
             )
-        items.append(found[ref[0]])
+        items.append(found[ref])
     return items

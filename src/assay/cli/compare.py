@@ -17,6 +17,7 @@ from assay.results.compare.answers import answer_pairs
 from assay.results.compare.baseline import PIN_SUFFIX
 from assay.results.compare.paired import compare_stored, find_pair
 from assay.results.compare.pinning import pin_baseline
+from assay.results.record.reader import Reader
 from assay.results.record.stored import find_run
 
 # The cases whose answers are shown.
@@ -59,7 +60,9 @@ def compare(output: Output, a: str, b: str, shared: bool) -> int:
     """Did B get worse than A? Each is RUN or RUN:SYSTEM. Exit 1 if it did, 3 if missing results could hide that."""
     sides = find_pair(output.store, a, b)
     comparison = compare_stored(*sides, shared=shared)
-    pairs = answer_pairs(*sides, [*comparison.broke[:MOST_BROKEN], *comparison.fixed[:MOST_FIXED]])
+    pairs = answer_pairs(
+        *sides, [*comparison.broke[:MOST_BROKEN], *comparison.fixed[:MOST_FIXED]], Reader(output.store)
+    )
     moved = [block for pair in pairs for block in (BLANK, *pair_lines(pair, pair.case_id))]
     document = comparison.model_dump(mode="json") | {"answers": [pair.model_dump() for pair in pairs]}
     output.result(document, [*comparison_lines(comparison), *moved])

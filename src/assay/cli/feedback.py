@@ -29,6 +29,7 @@ from assay.production.logs.reader import LogReader
 from assay.production.logs.requests import FEEDBACK_KINDS
 from assay.report.document import Block, Note, line, table
 from assay.results.workflow import period_scores, read_workflow, workflow_warning
+from assay.store.store import current_user
 
 MOST_PERIODS = 8
 
@@ -150,7 +151,7 @@ def promote(
     It becomes a regression case where it had feedback, an error or a failed score.
     """
     file = load_eval(eval_path)
-    choices = promotion.Choices(case_id, given, expected, criteria, tags, variables)
+    choices = promotion.Choices(case_id, given, expected, criteria, tags, variables, current_user())
     case = promotion.promote(output.store, file, candidate, choices)
     facts = {"input": case.question, "expected": as_text(case.expected), "source": case.source or ""}
     lines: list[Block] = [line(f"Added {case.id} to {file.eval.case_files[-1]}.")]

@@ -20,6 +20,8 @@ COMMANDS = {
         "schema": ("init", "Print the eval file's JSON Schema, for editors."),
     },
     "Look": {
+        "ui": ("ui", "Browse, compare and label in a web app."),
+        "invite": ("ui", "Give a colleague a personal link to the web app."),
         "runs": ("runs", "List runs."),
         "show": ("runs", "Show a run, or one case of it."),
         "report": ("runs", "Write a run as one HTML file."),

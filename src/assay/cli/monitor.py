@@ -109,11 +109,12 @@ def alerts(
     """List and acknowledge alerts."""
     from assay.evals.loading import load_eval
     from assay.production.monitoring.incidents import acknowledge, read_incidents
+    from assay.store.store import current_user
 
     if note and ack is None:
         raise click.UsageError("--note goes with --ack INCIDENT.")
     if ack is not None:
-        incident = acknowledge(output.store, ack, note)
+        incident = acknowledge(output.store, ack, note, current_user())
         output.result(incident.document(), _lines([incident]))
         return 0
     if test:

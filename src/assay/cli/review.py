@@ -1,10 +1,9 @@
 """`assay review`."""
 
-import asyncio
 import os
-import webbrowser
-from contextlib import suppress
 from pathlib import Path
+from typing import Any
+from urllib.parse import urlencode
 
 import click
 
@@ -13,7 +12,7 @@ from assay.calibration.judging import typed_path
 from assay.calibration.review import Item, Pick, Review, pick_answers
 from assay.calibration.run_review import RunReview
 from assay.cli.output import Output, is_eval_file, reveal_option, with_output
-from assay.cli.run import is_interactive
+from assay.cli.ui import port_option, serve_app
 from assay.core.errors import InputError
 from assay.core.formatting import counted
 from assay.evals.admission import read_eval_set
@@ -22,6 +21,9 @@ from assay.production.logs.review import TrafficReview
 from assay.results.record.reader import Reader
 from assay.results.record.stored import find_run
 from assay.store.store import current_user
+from assay.web.invitations import Person
+from assay.web.library import CachingStore, Library
+from assay.web.server import App
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
 
@@ -40,7 +42,7 @@ _FILE = click.Path(dir_okay=False, path_type=Path)
     help="How many answers. [50, or as many as would decide on the judge]",
 )
 @click.option("--by", metavar="NAME", help="Who labels. [ASSAY_USER, or your login]")
-@click.option("--port", type=click.IntRange(0, 65535), default=0, metavar="N", help="The page's port. [a free one]")
+@port_option
 @click.option("--sheet", type=_FILE, metavar="FILE", help="Write an .xlsx or .csv sheet to fill in, not a page.")
 @click.option("--import", "filled", metavar="FILE", help="Save the labels of a sheet that was filled in.")
 @click.option("--export", is_flag=True, help="Write the eval's labels to <eval>.reviews.jsonl, to travel in git.")
@@ -53,13 +55,13 @@ def review(
     pick: Pick | None,
     count: int | None,
     by: str | None,
-    port: int,
+    port: int | None,
     sheet: Path | None,
     filled: str | None,
     export: bool,
     reveal: bool,
 ) -> None:
-    """Label answers in a local web page or a sheet, blind to the judge and the system.
+    """Label answers in the web app or a sheet, blind to the judge and the system.
 
     Name a RUN for its answers, or an eval file for the answers in its logs.
     """
@@ -78,9 +80,8 @@ def review(
     elif sheet:
         _write_sheet(output, session, pick_answers(session, pick, count, reader), sheet)
     else:
-        with suppress(KeyboardInterrupt):
-            asyncio.run(_serve(output, session, pick_answers(session, pick, count, reader), port))
-        output.say(f"Every label is saved.\nnext: {session.next_command()}")
+        items = pick_answers(session, pick, count, reader, is_new_round=False)
+        _open_app(output, session, items, port, {"pick": pick, "count": count, "reveal": reveal})
 
 
 def _review_of(output: Output, name: str, by: str) -> Review:
@@ -91,7 +92,7 @@ def _review_of(output: Output, name: str, by: str) -> Review:
 
 
 def _what(items: list[Item]) -> str:
-    how = "drawn at random" if items[0].sampling == "random" else "whose labels are needed most"
+    how = "drawn at random" if items[-1].sampling == "random" else "whose labels are needed most"
     return f"{counted(len(items), 'answer')} {how}"
 
 
@@ -104,12 +105,16 @@ def _write_sheet(output: Output, session: Review, items: list[Item], path: Path)
     output.result({"file": path, "answers": len(items), "sampling": items[0].sampling}, lines)
 
 
-async def _serve(output: Output, session: Review, items: list[Item], port: int) -> None:
-    from assay.web.review_server import serving
-
-    async with serving(session, items, port) as url:
+def _open_app(output: Output, session: Review, items: list[Item], port: int | None, screen: dict[str, Any]) -> None:
+    def announce(url: str) -> None:
         lines = [f"{session.by} labels {_what(items)} at", f"  {url}", "Each label is saved at once. Ctrl-C stops."]
-        output.result({"url": url, "answers": len(items), "sampling": items[0].sampling}, lines)
-        if is_interactive():
-            await asyncio.to_thread(webbrowser.open, url)
-        await asyncio.Event().wait()
+        output.result({"url": url, "answers": len(items), "sampling": items[-1].sampling}, lines)
+
+    is_of_logs = session.run_id is None
+    library = Library(CachingStore(output.store.uri), [str(session.file.path)] * is_of_logs)
+    app = App(library, Person(session.by, "label", sees_holdout=screen.pop("reveal")))
+    screen |= {"eval": session.file.eval.name, "of": "logs"} if is_of_logs else {"run": session.run_id}
+    serve_app(app, port, announce, "#" + urlencode({"view": "label"} | {k: v for k, v in screen.items() if v}))
+    failed = len(app.unsaved_labels)
+    lost = f"! {counted(failed, 'label')} could NOT be saved. Start the review again, and the open page saves it.\n"
+    output.say(f"{lost * bool(failed)}Saved {counted(app.saved_labels, 'label')}.\nnext: {session.next_command()}")

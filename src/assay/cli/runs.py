@@ -90,8 +90,9 @@ def show(output: Output, run_name: str, case: str | None, reveal: bool) -> None:
     from assay.report.wording import UNCALIBRATED
     from assay.results.compare.answers import earlier_answers
 
-    inspected = Reader(output.store, reveal=reveal, command=f"show {run.plan.run_id} {case}").case(run, case)
-    pairs = [] if inspected["hidden"] else earlier_answers(run, inspected["case"]["id"])
+    reader = Reader(output.store, reveal=reveal, command=f"show {run.plan.run_id} {case}")
+    inspected = reader.case(run, case)
+    pairs = [] if inspected["hidden"] else earlier_answers(run, inspected["case"]["id"], reader)
     inspected["earlier"] = [pair.model_dump() for pair in pairs]
     since = [block for pair in pairs for block in (BLANK, *pair_lines(pair, f"{pair.system} since run {pair.old_run}"))]
     output.result(
@@ -161,12 +162,18 @@ def report(output: Output, run_name: str, path: Path | None, reveal: bool) -> No
         path.write_text(report_page(data), encoding="utf-8")
     except OSError as error:
         raise InputError(f"{path} can't be written ({error.strerror}). Give another path with -o.") from None
-    total, detailed = data["cases"]["total"], len(data["cases"]["details"])
-    lines = [f"Wrote {path}. {data['headline']}"]
+    total, detailed = data["board"]["total"], len(data["details"])
+    lines = [f"Wrote {path}. {data['run']['headline']}"]
     if detailed < total:
         lines.append(
             f"It has the answers of the worst {detailed:,} of {counted(total, 'case')}. "
             f"For any other: assay show {run_id[:8]} CASE{output.store.option}"
         )
-    document = {"run_id": run_id, "verdict": data["verdict"], "path": str(path), "cases": total, "detailed": detailed}
+    document = {
+        "run_id": run_id,
+        "verdict": run.summary.verdict,
+        "path": str(path),
+        "cases": total,
+        "detailed": detailed,
+    }
     output.result(document, lines)

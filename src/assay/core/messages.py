@@ -161,29 +161,54 @@ def call_text(call: ToolCall) -> str:
     return f"{call['name']}({as_text(call['arguments'])})"
 
 
+@dataclass(slots=True)
+class Step:
+    """Something that was said, a call with its result, or a result whose call is not known."""
+
+    role: str
+    text: str = ""
+    call: ToolCall | None = None
+    result: str | None = None
+
+
+def transcript_steps(transcript: Iterable[Message]) -> list[Step]:
+    steps: list[Step] = []
+    waiting: list[tuple[ToolUse, Step]] = []
+    for message in transcript:
+        if message.role != "tool" and message.text:
+            steps.append(Step(message.role, message.text))
+        for part in message.parts:
+            if isinstance(part, ToolUse):
+                steps.append(Step(message.role, call=part.call))
+                waiting.append((part, steps[-1]))
+            elif isinstance(part, ToolResult):
+                if (index := _call_of(part, [use for use, _ in waiting])) is None:
+                    steps.append(Step("tool", result=part.text))
+                else:
+                    waiting.pop(index)[1].result = part.text
+        if message.role == "user" and not message.has(ToolResult):
+            waiting.clear()
+    return steps
+
+
 def transcript_text(transcript: Iterable[Message]) -> str:
     """A line for each message, for a person or a judge to read. Each tool result stands under its call."""
     messages = list(transcript)
     if not any(message.has(ToolUse) for message in messages):
         return "\n".join(f"{message.role}: {message.text}" for message in messages)
-    lines: list[list[str]] = []
-    waiting: list[tuple[ToolUse, list[str]]] = []
-    for message in messages:
-        if message.role != "tool" and message.text:
-            lines.append([f"{message.role}: {message.text}"])
-        for part in message.parts:
-            if isinstance(part, ToolUse):
-                lines.append([f"{message.role} calls {call_text(part.call)}", "→ (no result)"])
-                waiting.append((part, lines[-1]))
-            elif isinstance(part, ToolResult):
-                if (index := _call_of(part, [use for use, _ in waiting])) is None:
-                    lines.append([f"tool, to a call that is not known: {part.text}"])
-                else:
-                    waiting.pop(index)[1][1] = f"→ {part.text}"
-        if message.role == "user" and not message.has(ToolResult):
-            waiting.clear()
+    lines = []
+    for step in transcript_steps(messages):
+        if step.call:
+            lines += [
+                f"{step.role} calls {call_text(step.call)}",
+                f"→ {'(no result)' if step.result is None else step.result}",
+            ]
+        else:
+            lines.append(
+                f"{step.role}: {step.text}" if step.text else f"tool, to a call that is not known: {step.result}"
+            )
     # Indented, so that no text can pass for a call or a result.
-    return "\n".join("\n    ".join(line.splitlines()) for group in lines for line in group)
+    return "\n".join("\n    ".join(line.splitlines()) for line in lines)
 
 
 def _call_of(result: ToolResult, calls: list[ToolUse]) -> int | None:

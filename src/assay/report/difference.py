@@ -12,17 +12,23 @@ MOST_WORDS = 2000
 CONTEXT = 8
 
 
+def stretches(old: str | None, new: str | None) -> list[list[tuple[bool, list[str]]]]:
+    """Of the old text and of the new: runs of words, each with whether both texts have it."""
+    before, after = (re.findall(r"\S{1,200}\s{0,200}", mask(text or "(no answer)")) for text in (old, new))
+    old_words, new_words = ([word.rstrip() for word in words[:MOST_WORDS]] for words in (before, after))
+    steps = SequenceMatcher(None, old_words, new_words).get_opcodes()
+    spans = [(kind, a, b) for kind, a, b, _, _ in steps], [(kind, a, b) for kind, _, _, a, b in steps]
+    return [
+        [(kind == "equal", words[start:end]) for kind, start, end in own if start < end]
+        + [(True, ["… (the rest is not compared)"])] * (len(words) > MOST_WORDS)
+        for words, own in zip((before, after), spans, strict=True)
+    ]
+
+
 def difference_lines(old: str | None, new: str | None, indent: str = "  ") -> list[Block]:
     if old == new:
         return [line((f"{indent}the text is the same", "quiet"))]
-    before, after = (re.findall(r"\S+\s*", mask(text or "(no answer)")) for text in (old, new))
-    cut = " …" * (max(len(before), len(after)) > MOST_WORDS)
-    before, after = before[:MOST_WORDS], after[:MOST_WORDS]
-    steps = SequenceMatcher(None, [word.rstrip() for word in before], [word.rstrip() for word in after]).get_opcodes()
-    sides: list[tuple[str, str, Tone, list[tuple[bool, list[str]]]]] = [
-        ("old", "[-{}-]", "bad", [(step[0] == "equal", before[step[1] : step[2]]) for step in steps]),
-        ("new", "{{+{}+}}", "good", [(step[0] == "equal", after[step[3] : step[4]]) for step in steps]),
-    ]
+    sides: list[tuple[str, str, Tone]] = [("old", "[-{}-]", "bad"), ("new", "{{+{}+}}", "good")]
     return [
         line(
             (f"{indent}{name}  ", "quiet"),
@@ -30,12 +36,10 @@ def difference_lines(old: str | None, new: str | None, indent: str = "  ") -> li
                 _shortened(words, CONTEXT)
                 if is_same
                 else (f"{marks.format(_shortened(words, 5 * CONTEXT).strip())} ", tone)
-                for is_same, words in stretches
-                if words
+                for is_same, words in own
             ),
-            cut,
         )
-        for name, marks, tone, stretches in sides
+        for (name, marks, tone), own in zip(sides, stretches(old, new), strict=True)
     ]
 
 

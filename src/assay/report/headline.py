@@ -4,7 +4,6 @@ from assay.core.formatting import counted, percent
 from assay.core.metrics import ALL, HOLDOUT, LATENCIES, OVER_REPEATS
 from assay.results.record.summary import Ruling, Summary, SystemSummary
 
-VERDICT_WORDS = {"pass": "Passed", "fail": "Failed", "incomplete": "No verdict", "ungated": "Measured only"}
 MOST_NAMED = 3
 
 

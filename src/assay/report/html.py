@@ -1,72 +1,88 @@
-"""A run as one HTML file."""
+"""A run as one HTML file. It has the views of the web app, and as many of the cases as there is room for."""
 
 from base64 import b64encode
-from collections.abc import Sequence
+from contextlib import suppress
 from hashlib import sha256
 from html import escape
-from importlib.resources import files
-from typing import Any
 
 import orjson
 
 from assay.calibration.corrected import with_corrected
-from assay.report.case_views import case_views
-from assay.report.headline import VERDICT_WORDS, context, headline
-from assay.report.overview import system_view
-from assay.report.wording import cautions, facts, finding_text
+from assay.core.errors import AssayError
+from assay.evals.cases.attachments import Attachment
+from assay.report.board import Board
+from assay.report.history import read_points, trend_view, workflow_view
+from assay.report.page import script, view_styles
+from assay.report.readable import View
+from assay.report.run_view import run_view
 from assay.results.record.reader import Reader
-from assay.results.record.stored import StoredRun, list_runs
-from assay.results.record.summary import Summary
-from assay.results.workflow import read_workflow, workflow_warning
+from assay.results.record.stored import StoredRun, list_runs, published
+from assay.store.store import Store
 
-_STYLES = ("page.css", "report.css")
-# In order: they share one scope, which has `data`.
-_SCRIPTS = ("dom.js", "charts.js", "overview.js", "history.js", "grid.js", "case.js", "report.js")
+MOST_RUNS, MOST_SERIES = 200, 12
+MOST_CELLS, MOST_ANSWERS, MOST_SCORES = 100_000, 6_000, 40_000
+# Characters for the text of one answer: much for the worst few, and a share of TEXT_ROOM for the rest.
+WORST_ANSWERS, WIDE_ROOM, TEXT_ROOM = 200, 20_000, 9_000_000
+MOST_BYTES, MOST_ATTACHED_BYTES = 16_000_000, 8_000_000
 
-MOST_RUNS, MOST_FIGURES, MOST_PERIODS = 200, 8, 400
 
-
-def report_data(run: StoredRun, reader: Reader, *, store_option: str = "") -> dict[str, Any]:
+def report_data(run: StoredRun, reader: Reader, *, store_option: str = "") -> View:
     """`store_option` ends the commands that the page suggests."""
-    summary, plan = with_corrected(run), run.plan
+    plan, entries = run.plan, list_runs(run.store, run.plan.eval)
+    until_now = entries[: [entry.run_id for entry in entries].index(plan.run_id) + 1]
+    history = list(read_points(run.store, until_now[-MOST_RUNS:]))
+    baseline = published(run.store, run.summary.baseline) if run.summary.baseline else None
+    board = Board.of_run(run, baseline or (StoredRun(run.store, until_now[-2]) if until_now[1:] else None))
+    view, details = run_view(run, with_corrected(run), history), _details(board, reader)
+    view["series"] = list(dict.fromkeys([*view["series"][:MOST_SERIES], view["trend"]["series"]]))
     return {
-        **summary.model_dump(include={"run_id", "eval", "verdict", "started_at"}),
-        "words": VERDICT_WORDS,
-        "headline": headline(summary),
-        "context": context(summary),
-        "facts": facts(summary),
-        "cautions": cautions(summary),
-        "findings": [
-            finding.model_dump(include={"level", "table"}) | {"message": finding_text(finding, summary)}
-            for finding in summary.findings
-        ],
-        "frontier": next((f.data.get("frontier", []) for f in summary.findings if f.kind == "ranking"), []),
-        "systems": [system_view(name, system, plan) for name, system in summary.systems.items()],
-        "cases": case_views(run, reader),
-        "history": history_view(run),
-        "workflow": workflow_view(run),
-        "revealed": plan.holdout and reader.reveals(plan.eval),
+        "run": view
+        | {"revealed": plan.holdout and reader.reveals(plan.eval), "workflow": workflow_view(run.store, plan.eval)},
+        "trends": {series: trend_view(history, series, list(plan.systems)) for series in view["series"]},
+        "board": board.view(MOST_CELLS),
+        # Pairs, since a case's id could be any name, such as `__proto__`.
+        "rows": list(board.rows(list(details), reader).items()),
+        "details": list(details.items()),
+        "attachments": _attachments(details, run.store),
         "store_option": store_option,
-        "about": [
-            ["Run", plan.run_id],
-            ["Started by", plan.trigger],
-            ["Set", f"v{plan.set.number} ({plan.set.version})"],
-            ["Commit", plan.git_commit],
-            ["Baseline", summary.baseline],
-            ["Answers reused from", summary.reused_from],
-            ["Judge", None if summary.judge.state == "no_judge" else summary.judge.state],
-        ],
     }
 
 
-def report_page(data: dict[str, Any]) -> str:
-    return html_page(f"{data['eval']}: {data['headline']}", data)
+def _details(board: Board, reader: Reader) -> dict[str, View]:
+    per_case = sum(system.trials for system in board.run.summary.systems.values())
+    most_answers = min(MOST_ANSWERS, MOST_SCORES // max(1, len(board.run.plan.scorers)))
+    ids = board.ranked.head(max(1, most_answers // per_case)).to_list()
+    share = min(WIDE_ROOM, TEXT_ROOM // (len(ids) * per_case))
+    rooms = {case_id: WIDE_ROOM if rank * per_case < WORST_ANSWERS else share for rank, case_id in enumerate(ids)}
+    kept, size = {}, 0
+    for case_id, detail in board.details(rooms, reader).items():
+        if size > MOST_BYTES:
+            break
+        kept[case_id] = detail
+        size += len(orjson.dumps(detail))
+    return kept
 
 
-def html_page(title: str, data: Any) -> str:
-    style, script = _joined(_STYLES), _joined(_SCRIPTS)
+def _attachments(details: dict[str, View], store: Store) -> dict[str, str]:
+    """The worst cases' are in the file, by their hash. The others, and those that were purged, are only named."""
+    named = {
+        each["sha256"]: each for detail in details.values() for each in (detail["case"] or {}).get("attachments", ())
+    }
+    urls, room = {}, MOST_ATTACHED_BYTES
+    for key, about in named.items():
+        attachment = Attachment(**about)
+        attachment.read_from(store)
+        if (room := room - attachment.size) >= 0:
+            with suppress(AssayError):
+                urls[key] = attachment.data_url()
+    return urls
+
+
+def report_page(data: View) -> str:
+    title = escape(f"{data['run']['eval']}: {data['run']['headline']}")
+    style, code = view_styles(), script("report", "report.js")
     policy = (
-        f"default-src 'none'; style-src {_hash(style)}; script-src {_hash(script)}; img-src data:; "
+        f"default-src 'none'; style-src {_hash(style)}; script-src {_hash(code)}; img-src data:; "
         "base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'"
     )
     # Without a "<", nothing in the data can end its element.
@@ -77,63 +93,18 @@ def html_page(title: str, data: Any) -> str:
 <meta charset="utf-8">
 <meta http-equiv="Content-Security-Policy" content="{policy}">
 <meta name="viewport" content="width=device-width, initial-scale=1">
-<title>{escape(title)}</title>
+<title>{title}</title>
 <link rel="icon" href="data:,">
 <style>{style}</style>
 </head>
 <body>
-<noscript><p>{escape(title)}</p><p>The rest needs JavaScript. Save the file and open it in a browser.</p></noscript>
+<noscript><p>{title}</p><p>The rest needs JavaScript. Save the file and open it in a browser.</p></noscript>
 <script type="application/json" id="data">{document}</script>
-<script type="module">{script}</script>
+<script type="module">{code}</script>
 </body>
 </html>
 """
 
 
-def _joined(names: Sequence[str]) -> str:
-    return "\n".join((files("assay.report") / "assets" / name).read_text(encoding="utf-8") for name in names)
-
-
 def _hash(source: str) -> str:
     return f"'sha256-{b64encode(sha256(source.encode()).digest()).decode()}'"
-
-
-def history_view(run: StoredRun) -> dict[str, Any]:
-    """Runs of part of the set, or with results missing, are only counted: their rates are of other cases."""
-    entries = list_runs(run.store, run.plan.eval)
-    until_now = entries[: [entry.run_id for entry in entries].index(run.plan.run_id) + 1]
-    files = {entry.key: entry.size for entry in until_now[-MOST_RUNS:]}
-    points: list[dict[str, Any]] = []
-    last: dict[str, str] = {}
-    for group in run.store.row_groups(files, ["summary", "set_version", "scorer_fingerprint"]):
-        (row,) = group.to_pylist()
-        summary = Summary.model_validate_json(row["summary"])
-        if not summary.is_whole:
-            continue
-        basis = {"set": row["set_version"], "scorers": row["scorer_fingerprint"]}
-        changed, last = [name for name in last if last[name] != basis[name]], basis
-        rates = [
-            summary.systems[name].metrics["pass_rate"] if name in summary.systems else None for name in run.plan.systems
-        ]
-        points.append(
-            {
-                "run": summary.run_id,
-                "at": summary.started_at,
-                "break": f"{' and '.join(changed)} changed" if changed else None,
-                "rates": [rate and vars(rate) | {"text": rate.format()} for rate in rates],
-            }
-        )
-    return {"points": points, "not_whole": len(files) - len(points), "earlier": len(until_now) - len(files)}
-
-
-def workflow_view(run: StoredRun) -> dict[str, Any]:
-    rows = read_workflow(run.store, run.plan.eval).rename({"period": "at"})
-    figures = [
-        {"name": name, "points": periods.tail(MOST_PERIODS).select("at", "value").to_dicts()}
-        for (name,), periods in rows.group_by("figure", maintain_order=True)
-    ]
-    return {
-        "figures": figures[:MOST_FIGURES],
-        "left_out": len(figures[MOST_FIGURES:]),
-        "warning": workflow_warning(run.store, run.plan.eval) if figures else None,
-    }

@@ -9,6 +9,7 @@ from assay.core.metrics import ALL
 from assay.report.document import inert
 from assay.report.outcomes import case_outcomes, reasons, worst_first
 from assay.report.wording import cautions, facts, finding_text
+from assay.results.record.reader import Reader
 from assay.results.record.stored import StoredRun
 from assay.results.record.summary import Summary
 
@@ -59,10 +60,12 @@ def _gate(suite: Element, summary: Summary) -> None:
 
 def _cases(suite: Element, run: StoredRun, system: str) -> None:
     """A case is red only where its system's verdict is. Otherwise it is skipped, with its reason."""
-    summary, outcomes = run.summary, worst_first(case_outcomes(run, system))
+    summary, outcomes = run.summary, worst_first(case_outcomes(run, system, run.summary.systems[system].comparison))
     verdict = summary.systems[system].verdict
     listed = outcomes.head(max(1, MOST_CASES // len(summary.systems)))
-    why = reasons(run, system, listed.filter(listed["failed"] + listed["missing"] > 0)["case_id"].to_list())
+    why = reasons(
+        run, system, listed.filter(listed["failed"] + listed["missing"] > 0)["case_id"].to_list(), Reader(run.store)
+    )
     for case_id, passed, failed, missing in listed.select("case_id", "passed", "failed", "missing").iter_rows():
         if not (failed or missing):
             _test(suite, case_id, "pass" if passed else "untested", "" if passed else "nothing applies to it")

@@ -4,16 +4,17 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from assay.results.record.reader import HIDDEN, Reader
+from assay.results.record.reader import HIDDEN, Reader, among
 from assay.results.record.stored import StoredRun
+from assay.results.record.summary import Comparison
 from assay.store.tables import ANSWERS, SCORES
 
 REASON_LENGTH = 400
 
 
-def case_outcomes(run: StoredRun, system: str) -> pl.DataFrame:
+def case_outcomes(run: StoredRun, system: str, comparison: Comparison | None) -> pl.DataFrame:
     """A row per case: its trials by outcome, and whether it crossed a boundary, broke or was fixed."""
-    outcome, comparison = pl.col("outcome"), run.summary.systems[system].comparison
+    outcome = pl.col("outcome")
     return (
         run.read(ANSWERS, ["case_id", "outcome", "violated"], system)
         .group_by("case_id")
@@ -24,8 +25,7 @@ def case_outcomes(run: StoredRun, system: str) -> pl.DataFrame:
             crossed=pl.col("violated").any(),
         )
         .with_columns(
-            broke=pl.col("case_id").is_in(comparison.broke if comparison else []),
-            fixed=pl.col("case_id").is_in(comparison.fixed if comparison else []),
+            broke=among(comparison.broke if comparison else []), fixed=among(comparison.fixed if comparison else [])
         )
     )
 
@@ -37,17 +37,19 @@ def worst_first(outcomes: pl.DataFrame) -> pl.DataFrame:
     return outcomes.sort("crossed", "broke", share, missing, "fixed", "case_id", descending=[True] * 5 + [False])
 
 
-def reasons(run: StoredRun, system: str, case_ids: Sequence[str]) -> dict[str, list[str]]:
-    """By case, the different reasons why its answers failed or are missing."""
+def reasons(run: StoredRun, system: str, case_ids: Sequence[str], reader: Reader) -> dict[str, list[str]]:
+    """By case, the different reasons why its answers failed or are missing. A crossed boundary comes first."""
     found: dict[str, dict[str, None]] = {}
-    status, reader = pl.col("status"), Reader(run.store)
-    for rows in reader.rows(run, ANSWERS, run.files(ANSWERS, system), case_ids, ["status", "error"]):
-        for case_id, split, state, error in rows.filter(status != "ok").iter_rows():
-            why = "the answer was cut off" if state == "truncated" else error if split == "dev" else HIDDEN
-            found.setdefault(case_id, {})[(why or "no answer")[:REASON_LENGTH]] = None
-    for rows in reader.rows(run, SCORES, run.files(SCORES, system), case_ids, ["scorer", "role", "status", "reason"]):
-        unmet = rows.filter(status.is_in(["fail", "error"]), pl.col("role") != "measure")
-        for case_id, split, scorer, _, state, reason in unmet.iter_rows():
-            why = (reason or state) if split == "dev" else HIDDEN
-            found.setdefault(case_id, {})[f"{scorer}: {why[:REASON_LENGTH]}"] = None
+    status, wanted = pl.col("status"), among(case_ids)
+
+    def shown(column: str) -> pl.Expr:
+        return pl.when(reader.is_shown(run)).then(pl.col(column).str.head(REASON_LENGTH)).otherwise(pl.lit(HIDDEN))
+
+    unfinished = run.read(ANSWERS, ["case_id", "status", shown("error")], system, wanted & (status != "ok"))
+    for case_id, state, error in unfinished.rows():
+        found.setdefault(case_id, {})["the answer was cut off" if state == "truncated" else error or "no answer"] = None
+    is_unmet = wanted & status.is_in(["fail", "error"]) & (pl.col("role") != "measure")
+    unmet = run.read(SCORES, ["case_id", "scorer", "role", "status", shown("reason")], system, is_unmet)
+    for case_id, scorer, _, state, reason in unmet.sort("role", maintain_order=True).rows():
+        found.setdefault(case_id, {})[f"{scorer}: {reason or state}"] = None
     return {case_id: list(texts) for case_id, texts in found.items()}

@@ -21,7 +21,7 @@ from assay.results.run_spec import RunSpec
 from assay.results.summarising import summarise
 from assay.runs.resuming import stored_opened
 from assay.store.schema import Table
-from assay.store.store import Files, Staging, Store
+from assay.store.store import Files, Staging, Store, in_groups
 from assay.store.tables import ANSWER_DETAILS, ANSWERS, CONFIRMATION_ANSWERS, CONFIRMATION_SCORES, METRICS, RUNS, SCORES
 
 PART_BYTES = 24_000_000
@@ -101,17 +101,12 @@ def _whole_fingerprints(plan: Plan) -> dict[str, dict[str, str]]:
 
 def _parts(store: Store, table: Table, shards: Files, whole: dict[str, dict[str, str]]) -> Iterator[bytes]:
     """Shards joined into fewer, larger files. Each stays a row group, so that no reader must hold more than one."""
-    groups: list[dict[str, int]] = []
-    for key, size in shards.items():
-        if not groups or sum(groups[-1].values()) + size > PART_BYTES:
-            groups.append({})
-        groups[-1][key] = size
     updates = {
         column: pl.col(name).replace_strict(grown, default=pl.col(column))
         for name, grown in whole.items()
         if (column := f"{name}_fingerprint") in table.columns
     }
-    for group in groups:
+    for group in in_groups(shards, PART_BYTES):
         if len(group) == 1 and not updates:
             yield store.content(*group.popitem())
             continue

@@ -17,6 +17,7 @@ from assay.store.schema import FORMAT_VERSION, Rows, Table
 
 DEFAULT_STORE = ".assay"
 RECEIPTS = "receipts"
+BYTES_AT_ONCE = 64_000_000
 
 # Keys with their sizes.
 Files = Mapping[str, int]
@@ -71,18 +72,27 @@ class Store:
     def read_files(
         self, table: Table, files: Files, columns: Sequence[str | pl.Expr] | None = None, where: pl.Expr | None = None
     ) -> pl.DataFrame:
-        def read_one(path: str) -> pl.DataFrame:
-            rows = pl.scan_parquet(self.content(path, files[path]))
+        def read_together(paths: list[str]) -> pl.DataFrame:
+            rows = pl.scan_parquet(self._sources(paths, files), glob=False, hive_partitioning=False)
             rows = rows if where is None else rows.filter(where)
             try:
                 return rows.select(columns or list(table.columns)).collect()
-            except pl.exceptions.PolarsError:
-                raise self._damaged(path) from None
+            except (pl.exceptions.PolarsError, OSError):
+                if len(paths) == 1:
+                    raise self._damaged(paths[0]) from None
+            # To name the file that is at fault.
+            return pl.concat(read_together([path]) for path in paths)
 
         if not files:
             return pl.DataFrame(schema=table.types).select(columns or list(table.columns))
-        with ThreadPoolExecutor(2 if self.objects.is_local else 8) as pool:
-            return pl.concat(pool.map(read_one, files))
+        return pl.concat(read_together(list(group)) for group in in_groups(files, BYTES_AT_ONCE))
+
+    def _sources(self, paths: list[str], files: Files) -> list[str] | list[bytes]:
+        """Of a local file, polars reads only the columns and row groups that it needs."""
+        if self.objects.is_local:
+            return list(map(self.objects.path, paths))
+        with ThreadPoolExecutor(8) as pool:
+            return list(pool.map(lambda path: self.content(path, files[path]), paths))
 
     def row_groups(self, files: Files, columns: Sequence[str] | None = None) -> Iterator[pa.Table]:
         """The files' rows a piece at a time, for work that must not hold them all."""
@@ -102,6 +112,19 @@ class Store:
     def _damaged(self, path: str) -> StoreError:
         message = f"{self.uri}/{path} is damaged or gone. Restore it from a backup; `assay verify` checks the rest."
         return StoreError(message, outage=float("inf"))
+
+
+def in_groups(files: Files, most_bytes: int) -> list[dict[str, int]]:
+    """In their order. A larger file is a group of its own."""
+    groups: list[dict[str, int]] = []
+    room = 0
+    for key, size in files.items():
+        if not groups or size > room:
+            groups.append({})
+            room = most_bytes
+        groups[-1][key] = size
+        room -= size
+    return groups
 
 
 class Staging:

@@ -230,6 +230,13 @@ LABEL_DETAILS = Table(
     },
 )
 
+PAIR_LABELS = Table(
+    "pair_labels",
+    "of",
+    {"eval": KEY, "answer_key": KEY, "winner": KEY, "by": KEY, "at": TIME, "case_id": KEY, "split": KEY}
+    | dict.fromkeys(("question", "note", "case_record", "a_record", "b_record"), TEXT),
+)
+
 PAIRWISE = Table(
     "pairwise",
     "of",
@@ -255,7 +262,7 @@ PAIRWISE = Table(
     },
 )
 
-_LABEL_TABLES = (LABELS, LABEL_DETAILS, CALIBRATIONS, CALIBRATION_VERDICTS, CALIBRATION_HISTORY, PAIRWISE)
+_LABEL_TABLES = (LABELS, LABEL_DETAILS, CALIBRATIONS, CALIBRATION_VERDICTS, CALIBRATION_HISTORY, PAIRWISE, PAIR_LABELS)
 
 # A row per event in an incident's life: opened, recovered, closed, acknowledged, sent or send_failed.
 ALERTS = Table(
@@ -343,5 +350,8 @@ PURGES = Table(
     },
 )
 
-_PRODUCTION_TABLES = (*BATCH_TABLES, LEDGER, PROMOTIONS, WORKFLOW, PURGES)
+# A row for each link that was made or revoked. It has only a hash of the link's key.
+INVITATIONS = Table("invitations", "of", {"name": KEY, "role": KEY, "key_hash": KEY, "at": TIME, "by": KEY})
+
+_PRODUCTION_TABLES = (*BATCH_TABLES, LEDGER, PROMOTIONS, WORKFLOW, PURGES, INVITATIONS)
 ALL_TABLES = {table.name: table for table in (*_RUN_TABLES, *_LABEL_TABLES, *_MONITOR_TABLES, *_PRODUCTION_TABLES)}

@@ -89,7 +89,13 @@ class Tools(CallCheck):
             _item(call, index in met, "was called" if index in met else self._why_unmet(call, extra))
             for index, call in enumerate(wanted)
         ]
-        details += [_item(call, self.allow_extra, "was not expected") for call in extra]
+        # A call with the wrong arguments has its mark already, and is no allowed extra beside that.
+        unmet = {item["tool"] for item in details if not item["verdict"]}
+        details += [
+            _item(call, self.allow_extra, "was not expected")
+            for call in extra
+            if not (self.allow_extra and call["name"] in unmet)
+        ]
         faults = [f"{item['tool']} {item['reason']}" for item in details if not item["verdict"]]
         if not faults and self.in_order and not self._are_in_order(wanted, made):
             faults = [f"expected the order {_names(wanted)}, got {_names(made)}"]

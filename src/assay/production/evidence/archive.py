@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from hashlib import sha256
 from importlib.metadata import version
-from importlib.resources import files
 from pathlib import Path
 
 from jinja2 import Environment, StrictUndefined, Template
@@ -23,6 +22,7 @@ from assay.production.evidence.operation import monitored_runs, operation_sectio
 from assay.production.evidence.section import Section, written
 from assay.production.evidence.testing import testing_sections
 from assay.production.evidence.verification import Verification, verify_store
+from assay.report.page import asset
 from assay.results.record.stored import StoredRun, list_runs
 from assay.store.objects import Objects
 from assay.store.schema import path_part
@@ -109,9 +109,9 @@ def _template() -> Template:
     # Masked before it is escaped, since an escaped secret would no longer be recognised.
     environment = Environment(autoescape=True, undefined=StrictUndefined, finalize=lambda value: mask(str(value)))
     environment.filters["written"] = written
-    return environment.from_string(
-        files("assay.production.evidence").joinpath("assets/front_page.html").read_text("utf-8")
-    )
+    page = asset("production.evidence", "front_page.html")
+    shared = "{% raw %}" + asset("report", "page.css") + "{% endraw %}"
+    return environment.from_string(page.replace("/* shared style */", shared))
 
 
 def _json(value: object) -> str:

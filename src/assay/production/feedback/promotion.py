@@ -18,7 +18,7 @@ from assay.production.feedback.candidates import Candidate, candidates, read_fee
 from assay.production.feedback.case_file import CaseFile
 from assay.production.logs.requests import case_variables
 from assay.production.logs.traffic import Traffic
-from assay.store.store import Store, current_user
+from assay.store.store import Store
 from assay.store.tables import PROMOTIONS
 
 
@@ -32,6 +32,7 @@ class Choices:
     criteria: Sequence[str]
     tags: Sequence[str]
     variables: Mapping[str, str]
+    by: str
 
 
 def promote(store: Store, file: EvalFile, name: str, choices: Choices) -> Case:
@@ -42,7 +43,7 @@ def promote(store: Store, file: EvalFile, name: str, choices: Choices) -> Case:
     case_file = CaseFile(file.sources.locate(config.case_files[-1]), config.case_fields, file.sources.folder)
     candidate = _find(store, config.name, case_set, name)
     if unrecorded := _unrecorded(store, config.name, candidate, case_set):
-        return _recorded(store, config.name, candidate, unrecorded)
+        return _recorded(store, config.name, candidate, unrecorded, choices.by)
     if candidate.case_id and not (choices.input or choices.variables):
         raise InputError(
             f'The case "{candidate.case_id}" asks this already. '
@@ -61,7 +62,7 @@ def promote(store: Store, file: EvalFile, name: str, choices: Choices) -> Case:
         raise InputError("--criterion needs a judge, and the eval has none. Add one, or use --expected.")
     store.set_up()
     case_file.replace(content)
-    return _recorded(store, config.name, candidate, case)
+    return _recorded(store, config.name, candidate, case, choices.by)
 
 
 def _unrecorded(store: Store, eval_name: str, candidate: Candidate, case_set: CaseSet) -> Case | None:
@@ -71,9 +72,9 @@ def _unrecorded(store: Store, eval_name: str, candidate: Candidate, case_set: Ca
     return next((case for case in added if case.source == candidate.source), None)
 
 
-def _recorded(store: Store, eval_name: str, candidate: Candidate, case: Case) -> Case:
+def _recorded(store: Store, eval_name: str, candidate: Candidate, case: Case, by: str) -> Case:
     row = {"eval": eval_name, "candidate": candidate.id, "case_id": case.id, "source": case.source}
-    store.add(PROMOTIONS, eval_name, new_id(), [row | {"at": datetime.now(UTC), "by": current_user()}])
+    store.add(PROMOTIONS, eval_name, new_id(), [row | {"at": datetime.now(UTC), "by": by}])
     return case
 
 

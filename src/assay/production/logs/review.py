@@ -12,6 +12,7 @@ from assay.calibration.gathering import gather_labels
 from assay.calibration.judging import typed_path
 from assay.calibration.labels import consensus
 from assay.calibration.review import Review
+from assay.calibration.second_look import latest_calibration
 from assay.calibration.trust_rule import too_few
 from assay.core.answers import Answer
 from assay.core.errors import InputError
@@ -24,23 +25,23 @@ from assay.results.record.plan import Trust
 from assay.results.record.reader import Reader
 from assay.store.log_tables import FEEDBACK, TRAFFIC
 from assay.store.store import Store
-from assay.store.tables import CALIBRATIONS
 
-SYSTEM = "logs"
 # Counted back from the latest request.
 RECENT = timedelta(days=30)
 MOST_BATCHES = 40
 
 
 class TrafficReview(Review):
+    origin = "logs"
+
     def __init__(self, store: Store, file: EvalFile, case_set: CaseSet, by: str) -> None:
         super().__init__(store, file, case_set, by)
         if not self.criteria:
             raise InputError(f"{file.eval.name} has no criteria to label. Add some under `judge`.")
         self._traffic = Traffic(store, file.eval.name)
         self.subject, self.name = f"the logs of {file.eval.name}", typed_path(file.path)
-        tried = store.read(CALIBRATIONS, file.eval.name, ["subject", "trusted", "at"]).filter(subject="criteria")
-        self.trust = Trust(state="calibrated" if tried.sort("at")["trusted"].last() else "refused")
+        calibration = latest_calibration(store, file.eval.name)
+        self.trust = Trust(state="calibrated" if calibration and calibration["trusted"] else "refused")
         self._holdout = {input_key(case) for case in case_set.cases if case.split == "holdout"}
 
     @cached_property
@@ -54,7 +55,7 @@ class TrafficReview(Review):
         rows = self.store.read_files(TRAFFIC, files, [KEY, "batch_id", "at", "status"]).sort("at", "batch_id")
         # From its key, so that an answer keeps its place while more are logged.
         position = pl.col(KEY).str.slice(1, 7).str.to_integer(base=16)
-        trial = {"system": pl.lit(SYSTEM), "case_id": pl.col(KEY), "trial": pl.lit(0, pl.Int64)}
+        trial = {"system": pl.lit(self.origin), "case_id": pl.col(KEY), "trial": pl.lit(0, pl.Int64)}
         return rows.unique(KEY, keep="last").with_columns(position=position, **trial).sort("position", KEY)
 
     def candidates(self, reader: Reader) -> pl.DataFrame:

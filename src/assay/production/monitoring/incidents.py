@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple
 from assay.core.errors import InputError, listed
 from assay.core.hashing import new_id
 from assay.core.models import Record
-from assay.store.store import Store, current_user
+from assay.store.store import Store
 from assay.store.tables import ALERTS
 
 # Starts a file's name, so that a listing is in order of time.
@@ -116,11 +116,11 @@ def save_events(store: Store, events: list[Event]) -> None:
         store.add(ALERTS, events[0].eval, name, [event.model_dump() for event in events])
 
 
-def acknowledge(store: Store, id_start: str, note: str) -> Incident:
+def acknowledge(store: Store, id_start: str, note: str, by: str) -> Incident:
     found = [i for i in read_incidents(store) if id_start and i.opening.incident.startswith(id_start.lower())]
     if not found:
         raise InputError(f'The store {store.uri} has no alert "{id_start}". `assay alerts --all` lists them.')
     if len(found) > 1:
         raise InputError(f'"{id_start}" could be {listed(i.opening.incident for i in found)}. Give more of the id.')
-    save_events(store, [found[0].note("acknowledged", note, by=current_user())])
+    save_events(store, [found[0].note("acknowledged", note, by=by)])
     return found[0]

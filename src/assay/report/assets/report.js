@@ -1,39 +1,47 @@
-// The page: the run as a whole, or the one case that the address names.
-const sections = present([
-  failures(), comparisons(), findings(), scores(), historySection(), gridSection(),
-  section("about", "About this run", card(null, pairs(data.about.filter(([, value]) => value)))),
-]);
-const wholeRun = el("main", opening(), sections);
-const oneCase = el("main.case", { hidden: "" });
-const jump = ({ id }) => el("a", { href: `#${id}` }, id[0].toUpperCase() + id.slice(1));
-document.body.append(el("nav", el("div", el("a.title", { href: "#top" }, data.eval), sections.map(jump))), wholeRun, oneCase);
+// The report: the views of one run, over the data that its file holds.
+import { caseScreen } from "./case.js";
+import { casesScreen } from "./cases.js";
+import { el, present } from "./dom.js";
+import { runScreen } from "./run.js";
+import { startShell } from "./shell.js";
+import { source } from "./source.js";
 
-let leftAt = null;
+const data = JSON.parse(document.getElementById("data")?.textContent ?? "");
+const details = new Map(data.details);
+const searchable = new Map();
 
-function route() {
-  const id = new URLSearchParams(location.hash.slice(1)).get("case");
-  const wasOnCase = !oneCase.hidden;
-  if (id != null && !wasOnCase) leftAt = { scroll: scrollY, focus: document.activeElement, hash: lastHash };
-  [wholeRun.hidden, oneCase.hidden] = [id != null, id == null];
-  if (id != null) {
-    oneCase.replaceChildren(...present(caseView(id)));
-    oneCase.querySelector("h1").focus({ preventScroll: true });
-    scrollTo(0, 0);
-  } else if (wasOnCase && (location.hash === leftAt.hash || (location.hash === "#cases" && gridHolder.contains(leftAt.focus)))) {
-    leftAt.focus.focus({ preventScroll: true });
-    scrollTo(0, leftAt.scroll);
-  } else {
-    document.getElementById(location.hash.slice(1))?.scrollIntoView();
+function textOf(id) {
+  if (!searchable.has(id)) {
+    const { case: asked, answers = [] } = details.get(id) ?? {};
+    const texts = [id, asked?.input.map(({ text }) => text), asked?.fields.map((field) => field[0] === "expected" && field[1]),
+      answers.map(({ output, error }) => [output, error])];
+    searchable.set(id, present(texts).join("\n").toLowerCase());
   }
-  lastHash = location.hash;
+  return searchable.get(id);
 }
 
-let lastHash = null;
-addEventListener("hashchange", route);
-addEventListener("keydown", (event) => {
-  const link = { ArrowLeft: "[rel=prev]", ArrowRight: "[rel=next]", Escape: "a" }[event.key];
-  const isPlain = !(event.altKey || event.ctrlKey || event.metaKey || event.shiftKey);
-  if (link && isPlain && !oneCase.hidden) oneCase.querySelector(link)?.click();
-});
-addEventListener("beforeprint", () => document.querySelectorAll("details").forEach((details) => (details.open = true)));
-route();
+function showCommand(id) {
+  const quoted = id == null || /^[\w.:/-]+$/.test(id) ? id : `'${id.replaceAll("'", "'\"'\"'")}'`;
+  const words = ["assay show", data.run.run_id.slice(0, 8) + data.store_option, id?.startsWith("-") && "--", quoted];
+  return ["To see the rest: ", el("code.command", present(words).join(" "))];
+}
+
+const fileRows = new Map(data.rows);
+
+/** @type {import("./source.js").Source} */
+const fromFile = {
+  isApp: false,
+  mayLabel: false,
+  run: async () => data.run,
+  trend: async (_, series) => data.trends[series],
+  board: async () => ({ ...data.board, detailed: details.size }),
+  rows: async () => fileRows,
+  search: async (_, text) => data.board.ids.filter((id) => textOf(id).includes(text.toLowerCase())),
+  detail: async (_, id) => details.get(id),
+  caseHistory: async () => [],
+  attachment: (sha256) => data.attachments[sha256],
+  elsewhere: showCommand,
+};
+Object.assign(source, fromFile);
+
+startShell((place) => (place.case ? caseScreen : place.view === "cases" ? casesScreen : runScreen)(place), [{}, data.run.eval]);

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 from itertools import chain
-
-import polars as pl
+from statistics import mean
 
 from assay.core.models import Record
+from assay.results.record.reader import Reader, among
 from assay.results.record.stored import StoredRun, list_runs, published
 from assay.store.tables import ANSWERS
 
@@ -23,30 +23,36 @@ class AnswerPair(Record):
     new_outcome: str
 
 
-def answer_pairs(old: tuple[StoredRun, str], new: tuple[StoredRun, str], case_ids: Sequence[str]) -> list[AnswerPair]:
+def answer_pairs(
+    old: tuple[StoredRun, str], new: tuple[StoredRun, str], case_ids: Sequence[str], reader: Reader
+) -> list[AnswerPair]:
     """Of several trials, those that differ most: where a case broke, an old pass and a new failure."""
-    is_wanted = pl.col("case_id").is_in(list(case_ids))
-    sides = [
-        run.read(ANSWERS, ["case_id", "trial", "output", "outcome"], name, is_wanted).sort("trial")
-        for run, name in (old, new)
-    ]
-    pairs = []
-    for case_id in case_ids:
-        before, after = (
-            rows.filter(case_id=case_id).select("output", "outcome", ok=pl.col("outcome") == "pass") for rows in sides
+    sides: list[dict[str, list[tuple[str | None, str]]]] = [{}, {}]
+    for said, (run, name) in zip(sides, (old, new), strict=True):
+        rows = run.read(
+            ANSWERS, ["case_id", "trial", "output", "outcome"], name, among(case_ids) & reader.is_shown(run)
         )
-        if before.height and after.height:
-            has_risen = after["ok"].sum() / after.height > before["ok"].sum() / before.height
-            (was, old_outcome, _), (now, new_outcome, _) = (
-                rows.sort("ok", descending=passing, maintain_order=True).row(0)
-                for rows, passing in ((before, not has_risen), (after, has_risen))
-            )
-            about = {"case_id": case_id, "system": new[1], "old_run": old[0].plan.run_id}
-            pairs.append(AnswerPair(**about, old=was, new=now, old_outcome=old_outcome, new_outcome=new_outcome))
+        for case_id, _, output, outcome in rows.sort("trial").rows():
+            said.setdefault(case_id, []).append((output, outcome))
+    pairs = []
+    for case_id in (each for each in case_ids if each in sides[0] and each in sides[1]):
+        before, after = (said[case_id] for said in sides)
+        has_risen = mean(map(_passed, after)) > mean(map(_passed, before))
+        (was, old_outcome), (now, new_outcome) = (
+            (min(before, key=_passed), max(after, key=_passed))
+            if has_risen
+            else (max(before, key=_passed), min(after, key=_passed))
+        )
+        about = {"case_id": case_id, "system": new[1], "old_run": old[0].plan.run_id}
+        pairs.append(AnswerPair(**about, old=was, new=now, old_outcome=old_outcome, new_outcome=new_outcome))
     return pairs
 
 
-def earlier_answers(run: StoredRun, case_id: str) -> list[AnswerPair]:
+def _passed(trial: tuple[str | None, str]) -> bool:
+    return trial[1] == "pass"
+
+
+def earlier_answers(run: StoredRun, case_id: str, reader: Reader) -> list[AnswerPair]:
     """For each system, against the run's baseline, or else the last earlier run with the case in the same split."""
     entries = list_runs(run.store, run.plan.eval)
     before = entries[: [entry.run_id for entry in entries].index(run.plan.run_id)][-MOST_RUNS:]
@@ -55,7 +61,7 @@ def earlier_answers(run: StoredRun, case_id: str) -> list[AnswerPair]:
     for old in chain([baseline] if baseline else [], (StoredRun(run.store, entry) for entry in reversed(before))):
         if old.cases.filter(case_id=case_id, split=split).height:
             for name in (name for name in run.plan.systems if name in old.plan.systems and name not in pairs):
-                pairs |= {pair.system: pair for pair in answer_pairs((old, name), (run, name), [case_id])}
+                pairs |= {pair.system: pair for pair in answer_pairs((old, name), (run, name), [case_id], reader)}
         if len(pairs) == len(run.plan.systems):
             break
     return list(pairs.values())

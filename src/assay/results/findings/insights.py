@@ -30,7 +30,6 @@ from assay.store.tables import ANSWERS, SCORES
 
 ANSWER_KEY = ["case_id", "trial"]
 
-MOST_CASES = 100
 # Each with its name for a reader, and the usual remedy.
 DIAGNOSES = {
     "never_retrieved": ("never retrieved", "change the chunking, or fetch more results"),
@@ -39,7 +38,7 @@ DIAGNOSES = {
     "unknown": ("can't be told", "give these cases `relevant` ids"),
 }
 
-_CELLS = {"both": (True, True), "tools_only": (True, False), "task_only": (False, True), "neither": (False, False)}
+CELLS = {"both": (True, True), "tools_only": (True, False), "task_only": (False, True), "neither": (False, False)}
 
 
 def names_of(run: RunSpec, *types: type[Scorer]) -> list[str]:
@@ -154,7 +153,7 @@ def _diagnose(check: Retrieval, case: Case, context: list[Passage], judged_recal
 def _finding(system: str, groups: dict[str, list[str]]) -> Finding:
     counts = {name: len(groups.get(name, ())) for name in DIAGNOSES}
     order, total = sorted(groups, key=lambda name: (-counts[name], name)), sum(counts.values())
-    cases = {name: sorted(set(groups[name]))[:MOST_CASES] for name in order}
+    cases = {name: sorted(set(groups[name])) for name in order}
     parts = ", ".join(f"{counts[name]:,} {DIAGNOSES[name][0]}" for name in order)
     rows = [
         [label, f"{counts[name]:,}", percent(counts[name] / total, 0), remedy, ", ".join(cases[name][:3])]
@@ -182,10 +181,8 @@ def tools_against_completion(run: RunSpec, record: RunRecord, summary: Summary) 
         else:
             done = record.read(ANSWERS, [*ANSWER_KEY, "passed"], system, IS_DEV)
         pairs = statuses(record, system, tools).join(done.rename({"passed": "done"}), on=ANSWER_KEY)
-        counts = {
-            name: pairs.filter(pl.col("passed") == right, pl.col("done") == is_done).height
-            for name, (right, is_done) in _CELLS.items()
-        }
+        cells = {name: pairs.filter(passed=right, done=is_done)["case_id"] for name, (right, is_done) in CELLS.items()}
+        counts = {name: len(cases) for name, cases in cells.items()}
         if not any(counts.values()):
             continue
         both, tools_only, task_only, neither = (f"{count:,}" for count in counts.values())
@@ -202,7 +199,7 @@ def tools_against_completion(run: RunSpec, record: RunRecord, summary: Summary) 
                 ["right tools", both, tools_only],
                 ["other tools", task_only, neither],
             ],
-            data={**counts, "unknown": unknown},
+            data={**counts, "unknown": unknown, "cases": {name: sorted(set(cells[name])) for name in cells}},
         )
 
 

@@ -1,6 +1,6 @@
 """Reading a store for people. The text of holdout cases shows only on request, and each such look is recorded."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from datetime import UTC, datetime
 from typing import Any
 
@@ -10,7 +10,7 @@ import polars as pl
 from assay.core.errors import InputError, suggest
 from assay.core.hashing import new_id
 from assay.evals.cases.case import Case
-from assay.evals.cases.versions import case_from_record
+from assay.evals.cases.versions import case_from_record, history
 from assay.results.record.stored import StoredRun, list_runs, read_runs
 from assay.results.record.summary import Summary
 from assay.store.schema import TEXT, Table
@@ -23,7 +23,10 @@ IS_DEV = pl.col("split") == "dev"
 EVERY_EVAL = "*"
 
 _JSON_COLUMNS = ("context", "tool_calls", "messages", "state", "confidence", "details")
-_ROWS_AT_ONCE = 20_000
+
+
+def among(case_ids: Collection[str]) -> pl.Expr:
+    return pl.col("case_id").is_in(pl.Series(list(case_ids), dtype=pl.String).implode())
 
 
 def dev_text(text: pl.Expr) -> pl.Expr:
@@ -37,6 +40,7 @@ class Reader:
     def __init__(self, store: Store, *, reveal: bool = False, command: str = "") -> None:
         self.store, self._reveal, self._command = store, reveal, command
         self._recorded: set[str] = set()
+        self._holdouts: dict[str, set[str]] = {}
 
     def reveals(self, eval_name: str) -> bool:
         """Whether holdout text may be shown. Where it may, that is recorded before any is."""
@@ -46,23 +50,32 @@ class Reader:
             self._recorded.add(eval_name)
         return self._reveal
 
+    def _held_out(self, eval_name: str) -> set[str]:
+        """The holdout of the eval's latest set. A case that has moved there is hidden in earlier runs too."""
+        if eval_name not in self._holdouts:
+            latest = (
+                self.store.files(CASES, versions[-1].version) if (versions := history(self.store, eval_name)) else {}
+            )
+            self._holdouts[eval_name] = set(self.store.read_files(CASES, latest, ["case_id"], ~IS_DEV)["case_id"])
+        return self._holdouts[eval_name]
+
     def shows(self, eval_name: str, case: Case) -> bool:
-        return case.split == "dev" or self.reveals(eval_name)
+        return (case.split == "dev" and case.id not in self._held_out(eval_name)) or self.reveals(eval_name)
 
     def is_shown(self, run: StoredRun) -> pl.Expr:
         """True for the rows of a run whose text may be shown."""
-        return IS_DEV | pl.lit(run.plan.holdout and self.reveals(run.plan.eval))
+        if run.plan.holdout and self.reveals(run.plan.eval):
+            return pl.lit(True)
+        return IS_DEV & ~among(self._held_out(run.plan.eval))
 
     def rows(
         self, run: StoredRun, table: Table, files: Files, case_ids: Sequence[str], columns: Sequence[str]
     ) -> Iterator[pl.DataFrame]:
-        """Some cases' rows, a piece at a time, with null for hidden text."""
-        wanted, is_shown = pl.col("case_id").is_in(pl.Series(case_ids, dtype=pl.String).implode()), self.is_shown(run)
+        """Some cases' rows, a file at a time, with null for hidden text."""
+        wanted, is_shown = among(case_ids), self.is_shown(run)
         texts = [pl.when(is_shown).then(name).alias(name) for name in columns if table.columns[name] == TEXT]
-        for group in self.store.row_groups(files, ["case_id", "split", *columns]):
-            for piece in group.to_batches(_ROWS_AT_ONCE):
-                if (rows := pl.DataFrame(piece).filter(wanted)).height:
-                    yield rows.with_columns(texts)
+        for key, size in files.items():
+            yield self.store.read_files(table, {key: size}, ["case_id", "split", *columns], wanted).with_columns(texts)
 
     def runs(self, eval_name: str | None, limit: int) -> tuple[list[tuple[dict[str, Any], Summary]], int]:
         """The latest runs, each as its row and its summary, and how many earlier ones there are."""

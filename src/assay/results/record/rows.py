@@ -20,7 +20,7 @@ from assay.results.record.plan import Plan
 from assay.store.schema import Rows
 from assay.store.tables import ANSWER_DETAILS, DETAILS
 
-_ANSWER_FIELDS = [answer_field.name for answer_field in fields(Answer)]
+ANSWER_FIELDS = [answer_field.name for answer_field in fields(Answer)]
 _JSON_FIELDS = ("context", "tool_calls", "messages", "state", "confidence")
 _PASSED = {"pass": True, "fail": False}
 
@@ -72,7 +72,7 @@ def table_rows(plan: Plan, system: str, trials: Sequence[Trial], scorers: Mappin
         outcome_of(answer, ((roles[name], score) for name, score in own.items()))
         for own, answer in zip(settled, answers, strict=True)
     ]
-    answer_rows = key | {name: [getattr(answer, name) for answer in answers] for name in _ANSWER_FIELDS}
+    answer_rows = key | {name: [getattr(answer, name) for answer in answers] for name in ANSWER_FIELDS}
     answer_rows |= {name: list(map(_json, answer_rows[name])) for name in _JSON_FIELDS}
     answer_rows |= {
         "outcome": outcomes,
@@ -133,7 +133,7 @@ def answer_from_row(row: Mapping[str, Any]) -> Answer:
 
 
 def _answer_fields(row: Mapping[str, Any]) -> dict[str, Any]:
-    values = {name: unmask(value) if isinstance(value := row.get(name), str) else value for name in _ANSWER_FIELDS}
+    values = {name: unmask(value) if isinstance(value := row.get(name), str) else value for name in ANSWER_FIELDS}
     return values | {name: orjson.loads(text) for name in _JSON_FIELDS if (text := values[name]) is not None}
 
 

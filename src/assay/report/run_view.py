@@ -1,14 +1,29 @@
-"""A run's summary as the report shows it. Figures are written here, so that they read as they do in a terminal."""
+"""A run's summary as a page shows it. Figures are written here, so that they read as they do in a terminal."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from assay.core.metrics import BUILT_IN, HOLDOUT, OVER_REPEATS, RATE, Figure, Metric
+from assay.report.board import finding_groups
+from assay.report.headline import context, headline
+from assay.report.history import RunPoint, failing_since, series_name, series_of, trend_view
 from assay.report.summary import metric_row
-from assay.report.wording import mean_change, movement, points, sensitivity, telling_metrics
+from assay.report.wording import (
+    UNCALIBRATED,
+    cautions,
+    facts,
+    finding_text,
+    mean_change,
+    movement,
+    points,
+    sensitivity,
+    telling_metrics,
+)
 from assay.results.record.plan import Plan
-from assay.results.record.summary import Comparison, SystemSummary
+from assay.results.record.stored import StoredRun
+from assay.results.record.summary import Comparison, Summary, SystemSummary
 
-MOST_SLICES, MOST_IDS = 40, 24
+MOST_SLICES = 40
 _MEANINGS = {
     "pass_rate": "Answers that passed every check",
     "pass_all": "Cases that passed in every trial",
@@ -23,7 +38,42 @@ _MEANINGS = {
 }
 
 
-def system_view(name: str, system: SystemSummary, plan: Plan) -> dict[str, Any]:
+def run_view(run: StoredRun, summary: Summary, history: Sequence[RunPoint]) -> dict[str, Any]:
+    """`summary` has the corrected rates. `history` has the eval's runs up to this one."""
+    plan = run.plan
+    failed = [(name, r) for name, system in summary.systems.items() for r in system.rulings if r.verdict == "fail"]
+    known = series_of(history[-1:])
+    focus = next(((name, key) for name, r in failed if (key := series_name(r.metric, r.slice)) in known), None)
+    return {
+        **summary.model_dump(include={"run_id", "eval", "verdict", "started_at"}),
+        "headline": headline(summary),
+        "context": context(summary),
+        "facts": facts(summary),
+        "cautions": cautions(summary),
+        "findings": [
+            finding.model_dump(include={"level", "table", "system"})
+            | {"message": finding_text(finding, summary), "sets": list(finding_groups(finding))}
+            for finding in summary.findings
+        ],
+        "frontier": next((f.data.get("frontier", []) for f in summary.findings if f.kind == "ranking"), []),
+        "systems": [_system_view(name, system, plan) for name, system in summary.systems.items()],
+        "series": known,
+        "trend": trend_view(history, focus[1] if focus else "pass_rate", list(plan.systems)),
+        "since": focus and failing_since(history, focus[1], focus[0]) | {"system": focus[0]},
+        "has_criteria": bool(summary.judged_metrics),
+        "about": [
+            ["Run", plan.run_id],
+            ["Started by", plan.trigger],
+            ["Set", f"v{plan.set.number} ({plan.set.version})"],
+            ["Commit", plan.git_commit],
+            ["Baseline", summary.baseline],
+            ["Answers reused from", summary.reused_from],
+            ["Judge", None if summary.judge.state == "no_judge" else summary.judge.state],
+        ],
+    }
+
+
+def _system_view(name: str, system: SystemSummary, plan: Plan) -> dict[str, Any]:
     shown = telling_metrics(system)
     return {
         "name": name,
@@ -43,7 +93,7 @@ def system_view(name: str, system: SystemSummary, plan: Plan) -> dict[str, Any]:
             if metric.startswith("pass^") and (k := metric.removeprefix("pass^"))
         ],
         **_slices(system),
-        "comparison": system.comparison and _comparison(system.comparison),
+        "comparison": system.comparison and comparison_view(system.comparison),
     }
 
 
@@ -82,14 +132,14 @@ def _slices(system: SystemSummary) -> dict[str, Any]:
     order = sorted(rates, key=lambda name: (name != HOLDOUT, rates[name].value or 0))
     befores = {name: difference.before for name, difference in moved.items()}
     slices = [
-        _figure(RATE, rates[name]) | {"name": label, "before": befores.get(label)}
+        _figure(RATE, rates[name]) | {"slice": name, "before": befores.get(label)}
         for name in order[:MOST_SLICES]
         if (label := name.removeprefix("tag:").removeprefix("split:"))
     ]
     return {"slices": slices, "slices_left_out": len(order) - len(slices)}
 
 
-def _comparison(comparison: Comparison) -> dict[str, Any]:
+def comparison_view(comparison: Comparison) -> dict[str, Any]:
     a, b = comparison.a, comparison.b
     rates = [
         [
@@ -122,11 +172,14 @@ def _comparison(comparison: Comparison) -> dict[str, Any]:
     return {
         "verdict": comparison.verdict,
         "text": "; ".join(notes + ["missing results could hide a drop"] * comparison.may_be_worse),
-        "table": [["Metric", "Baseline", "Now", "Change"], overall, *rates, *amounts],
-        "moved": [
-            {"word": word, "ids": ids[:MOST_IDS], "count": len(ids)}
-            for word, ids in (("broke", comparison.broke), ("fixed", comparison.fixed))
-            if ids
-        ],
+        "rows": [overall, *rates, *amounts] if comparison.n else [],
+        "broke": len(comparison.broke),
+        "fixed": len(comparison.fixed),
+        "slices": [
+            [name, RATE.format(d.before), RATE.format(d.after), f"{points(d.delta)} points", d.n]
+            for name, d in sorted(comparison.slices.items(), key=lambda item: -abs(item[1].delta or 0) * item[1].n)
+            if d.delta and d.n < comparison.n
+        ][:MOST_SLICES],
+        "notes": [*[UNCALIBRATED] * comparison.uncalibrated, *comparison.notes, *filter(None, [comparison.unseen])],
         "changes": [change.model_dump() for change in comparison.changes],
     }
