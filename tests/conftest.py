@@ -1,4 +1,5 @@
 import os
+import shutil
 import tempfile
 from pathlib import Path
 
@@ -71,3 +72,36 @@ def reference_data():
     if not os.environ.get("ASSAY_REFERENCE_DATA"):
         pytest.skip("ASSAY_REFERENCE_DATA is not set")
     return Path(os.environ["ASSAY_REFERENCE_DATA"]).absolute()
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("chromium is not on PATH")
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium)
+
+
+@pytest.fixture
+def visit(browser):
+    """Opens an address or a file. A script error, a dialog or a request to anywhere else fails the test."""
+    contexts, complaints = [], []
+
+    def open_page(address, fragment="", *, beside=None, **options):
+        url = address if isinstance(address, str) else address.as_uri()
+        own = url.partition("/join/")[0]
+        contexts.append(beside.context if beside else browser.new_context(**options))
+        page = contexts[-1].new_page()
+        page.on("pageerror", lambda error: complaints.append(error))
+        page.on("dialog", lambda dialog: complaints.append(dialog))
+        page.on("console", lambda said: "Failed to load" in said.text or complaints.append(said.text))
+        page.on("request", lambda request: request.url.startswith(own) or complaints.append(request.url))
+        page.goto(url + fragment)
+        return page
+
+    yield open_page
+    for context in contexts:
+        context.close()
+    assert not complaints

@@ -1,11 +1,15 @@
 """A user's folder, with an eval in it and the installed command to run there."""
 
+import asyncio
 import json
 import os
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import polars as pl
@@ -30,6 +34,12 @@ class Finished:
     @property
     def json(self):
         return json.loads(self.out)
+
+
+def _has_loop():
+    with suppress(RuntimeError):
+        return bool(asyncio.get_running_loop())
+    return False
 
 
 def wait_for(condition):
@@ -115,7 +125,10 @@ class Project:
 
     def run(self, **options):
         """The same flow through `assay.run()`, which spares the start of a process."""
-        return assay.run(self.path, store=self.store, **options)
+        # In a thread, since Playwright may keep an event loop running in this one.
+        with ThreadPoolExecutor(1) if _has_loop() else nullcontext() as pool:
+            start = partial(assay.run, self.path, store=self.store, **options)
+            return pool.submit(start).result() if pool else start()
 
     def table(self, name):
         """A whole table, as plain polars reads it."""

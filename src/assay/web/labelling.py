@@ -23,7 +23,7 @@ from assay.web.visit import Form, Visit
 MOST_ITEMS = 10_000
 _PICKS: dict[str | None, Pick] = {"random": "random", "needed": "needed"}
 _YES_NO = [[True, "Yes"], [False, "No"]]
-_WINNERS = [["a", "The first"], ["b", "The second"], ["tie", "Neither"]]
+_WINNERS = [["a", "First"], ["b", "Second"], ["tie", "Neither"]]
 # These tell how other scorers see a case, or where it came from, which is nothing to judge by.
 _UNSEEN = ("source", "checks", "criteria", "relevant")
 

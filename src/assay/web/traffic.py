@@ -10,7 +10,7 @@ from assay.core.errors import InputError
 from assay.core.metrics import rate
 from assay.evals.cases.case import Case
 from assay.evals.cases.versions import case_from_record, history
-from assay.production.feedback.promotion import Choices, promote
+from assay.production.feedback.promotion import Choices, lacking_variables, promote
 from assay.production.logs.batches import batch_name
 from assay.production.logs.requests import FEEDBACK_KINDS
 from assay.production.logs.similar import input_key
@@ -22,10 +22,11 @@ from assay.store.tables import CASES
 from assay.web.visit import Form, Visit
 
 SHOWN_DAYS, PAGE, LONGEST_TEXT = timedelta(days=180), 50, 20_000
+MOST_MISSING = 0.1
 _IDENTITY = ["batch_id", KEY]
 _KINDS = {
     "all": pl.lit(True),
-    "failed": pl.col("outcome") == "fail",
+    "failed": pl.col("failed"),
     "errors": pl.col("status") == "error",
     "crossed": pl.col("crossed"),
     **{kind: pl.col(kind) for kind in FEEDBACK_KINDS},
@@ -45,12 +46,16 @@ def _index(visit: Visit) -> pl.DataFrame:
         later = store.read_files(TRAFFIC_JUDGEMENTS, files[TRAFFIC_JUDGEMENTS.name], [*_IDENTITY, "outcome", "at"])
         if later.height:
             rows = rows.update(later.sort("at").unique(_IDENTITY, keep="last").drop("at"), on=_IDENTITY)
-        is_crossing = (pl.col("status") == "fail") & (pl.col("role") == "boundary")
-        crossings = store.read_files(TRAFFIC_SCORES, files[TRAFFIC_SCORES.name], _IDENTITY, is_crossing)
+        has_failed = (pl.col("status") == "fail") & (pl.col("role") != "measure")
+        failures = store.read_files(TRAFFIC_SCORES, files[TRAFFIC_SCORES.name], [*_IDENTITY, "role"], has_failed)
         feedback = store.read_files(FEEDBACK, files[FEEDBACK.name], [KEY, "kind"])
-        rows = rows.join(crossings.unique().with_columns(crossed=True), on=_IDENTITY, how="left")
+        rows = rows.join(
+            failures.group_by(_IDENTITY).agg(crossed=(pl.col("role") == "boundary").any()), on=_IDENTITY, how="left"
+        )
         return rows.with_columns(
             pl.col("crossed").fill_null(False),
+            # One that was not drawn for the judge has no outcome, but may have failed a check.
+            failed=pl.col("crossed").is_not_null() | pl.col("outcome").eq_missing("fail"),
             day=pl.col("at").dt.date(),
             **{kind: pl.col(KEY).is_in(feedback.filter(kind=kind)[KEY].implode()) for kind in FEEDBACK_KINDS},
         )
@@ -59,11 +64,13 @@ def _index(visit: Visit) -> pl.DataFrame:
 
 
 def days(visit: Visit) -> list[View]:
-    scored = pl.col("outcome").is_in(["pass", "fail"]).sum()
     counts = {name: wanted.sum() for name, wanted in _KINDS.items() if name != "all"}
-    rows = _index(visit).group_by("day").agg(all=pl.len(), scored=scored, **counts).sort("day").to_dicts()
+    counts |= {name: (pl.col("outcome") == name).sum() for name in ("pass", "fail", "missing")}
+    rows = _index(visit).group_by("day").agg(all=pl.len(), **counts).sort("day").to_dicts()
     for row in rows:
-        shares = {"pass_rate": (row["scored"] - row["failed"], row["scored"])}
+        # An answer that fails a check needs no judge, so without the judge only failures would be left.
+        scored = row["pass"] + row["fail"]
+        shares = {"pass_rate": (row["pass"], scored if row["missing"] <= MOST_MISSING * scored else 0)}
         shares |= {name: (row[name], row["all"]) for name in ("errors", "feedback")}
         row["rates"] = {
             name: vars(figure) | {"text": figure.format()} for name in shares if (figure := rate(*shares[name])).n
@@ -125,12 +132,15 @@ def _shown_request(visit: Visit, traffic: Traffic) -> StoredRequest:
 def request(visit: Visit) -> View:
     traffic = Traffic(visit.library.store, visit["eval"])
     found = _shown_request(visit, traffic)
-    about = traffic.inspected(found)
+    about, has_file = traffic.inspected(found), bool(visit.library.eval_path(visit["eval"]))
     facts = {name: about[name] for name in ("status", "outcome", "served_model", "cost", "latency")}
     return {name: about[name] for name in (KEY, "request_id", "at", "place", "feedback")} | {
         "case": case_view(found.case),
         "answer": answer_view(found.answer) | facts | {"scores": list(map(score_view, about["scores"]))},
-        "can_promote": bool(visit.library.eval_path(visit["eval"])),
+        "can_promote": has_file,
+        "lacking": lacking_variables(visit.library.cases_on_disk(visit["eval"]), found.case.variables)
+        if has_file
+        else [],
     }
 
 
@@ -138,6 +148,7 @@ class NewCase(Form):
     expected: str = Field(max_length=LONGEST_TEXT)
     criterion: str = Field(max_length=LONGEST_TEXT)
     tags: list[str] = Field(max_length=20)
+    variables: dict[str, str]
 
 
 def make_case(visit: Visit) -> View:
@@ -145,5 +156,7 @@ def make_case(visit: Visit) -> View:
     key = _shown_request(visit, Traffic(store, visit["eval"])).row[KEY]
     expected, criteria = ([text.strip()] if text.strip() else [] for text in (form.expected, form.criterion))
     with _promoting, file.sources.resources:
-        case = promote(store, file, key, Choices(None, None, expected, criteria, form.tags, {}, visit.person.name))
+        case = promote(
+            store, file, key, Choices(None, None, expected, criteria, form.tags, form.variables, visit.person.name)
+        )
     return {"case_id": case.id, "file": file.eval.case_files[-1]}

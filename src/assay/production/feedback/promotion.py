@@ -113,12 +113,17 @@ def _next_id(case_set: CaseSet, candidate: Candidate) -> str:
 
 def _variables(case_set: CaseSet, candidate: Candidate, choices: Choices) -> dict[str, Any]:
     """Only those that other cases have, since a log's other columns are no part of what was asked."""
-    used = [set(map(column_key, case.variables)) for case in case_set.cases]
-    known = set.union(*used)
+    known = {column_key(name) for case in case_set.cases for name in case.variables}
     for name in set(map(column_key, choices.variables)) - known:
         raise InputError(f'--var: no case has a variable "{name}". {suggest(name, sorted(known))}')
     logged = candidate.variables | case_variables(candidate.variables)
     given = {column_key(name): value for name, value in (logged | dict(choices.variables)).items()}
-    for name in sorted(set.intersection(*used) - given.keys()):
+    for name in lacking_variables(case_set.cases, given):
         raise InputError(f'Every case has a value for "{name}", and the log has none. Add --var {name}=VALUE.')
     return {name: value for name, value in given.items() if name in known and value not in ("", None)}
+
+
+def lacking_variables(cases: Sequence[Case], logged: Mapping[str, Any]) -> list[str]:
+    """Those that every case has, and a logged request doesn't."""
+    everywhere = set.intersection(*(set(map(column_key, case.variables)) for case in cases))
+    return sorted(everywhere.difference(map(column_key, [*logged, *case_variables(logged)])))

@@ -88,14 +88,15 @@ export function answerCard(trials) {
   const [answer] = trials;
   const span = (name, format) => answer[name] != null
     && [...new Set(extent(trials.map((trial) => trial[name] ?? answer[name])).map(format))].join(" to ");
-  const outcome = answer.outcome ?? (answer.status === "error" ? "error" : "not judged");
+  const outcome = answer.outcome ?? (answer.status === "error" ? "error"
+    : answer.scores.some(({ status, role }) => status === "fail" && role !== "measure") ? "fail" : "not judged");
   return el("article.card",
     el("p.spread", badge(outcome, answer.status === "truncated" ? "cut off" : undefined),
-      answer.trial != null && el("span.note", `${trials.length > 1 ? "trials" : "trial"} ${trials.map(({ trial }) => trial + 1).join(", ")}`)),
+      answer.trial != null && el("span.note", `${trials.length > 1 ? "trials" : "trial"} ${trials.map(({ trial }) => trial).join(", ")}`)),
     outputView(answer),
     el("ul.marked.scores", answer.scores.filter(({ status, reason }) => status !== "not_applicable" || reason).map(scoreItem)),
     backgroundView(answer, folded),
-    note(present([answer.served_model, span("latency", (s) => `${+s.toPrecision(2)} s`), span("cost", dollars)]).join(" · ")));
+    note(present([answer.served_model, span("latency", (s) => (s < 1 ? `${Math.ceil(s * 1000)} ms` : `${+s.toPrecision(2)} s`)), span("cost", dollars)]).join(" · ")));
 }
 
 function scoreItem({ scorer, role, status, value, reason, checklist, details }) {

@@ -68,7 +68,7 @@ function alike(answers) {
 
 function caseHistory(runs, id) {
   const systems = [...new Set(runs.flatMap((run) => run.systems.map(({ system }) => system)))];
-  const cell = (run, name) => run.systems.filter(({ system }) => system === name).map(outcomeBadge);
+  const cell = (run, name) => run.systems.filter(({ system }) => system === name).map((each) => outcomeBadge(each));
   return runs.length ? table([["Run", ...systems],
     ...runs.map((run) => [link({ run: run.run, case: id }, moment(run.at)), ...systems.map((name) => cell(run, name))])])
     : note("None of the latest runs had it.");

@@ -5,6 +5,7 @@ import { casesAt, columnsAt, showText, showsOf, sliceText, slicesOf } from "./fi
 import { source } from "./source.js";
 
 const PAGE = 50;
+const FEW_COLUMNS = 3;
 export const HIDDEN = "A holdout case. Its text stays hidden, so that nobody tunes to it.";
 
 export const trailTo = (evalName, place) => (source.isApp
@@ -20,16 +21,17 @@ export async function matchingAt(board, place) {
   return casesAt(board, place).filter((index) => !found || found.has(board.ids[index]));
 }
 
-export function outcomeBadge({ passed, failed, missing }) {
+export function outcomeBadge({ passed, failed, missing }, isBrief = false) {
   const trials = passed + failed + missing;
   const state = failed ? "fail" : missing ? "missing" : passed ? "pass" : "not_applicable";
-  return badge(state, trials > 1 ? `${failed || missing || passed} of ${trials} ${state}` : undefined);
+  if (trials <= 1) return badge(state);
+  return badge(state, isBrief ? `${passed}/${trials}` : `${failed || missing || passed} of ${trials} ${state}`);
 }
 
-export function outcomeCell(column, index) {
+export function outcomeCell(column, index, isBrief = false) {
   const [passed, failed, missing] = [column.passed[index], column.failed[index], column.missing[index]];
   const notes = Object.entries({ crossed: "boundary", broke: "broke", fixed: "fixed" });
-  return [outcomeBadge({ passed, failed, missing }), note(present([
+  return [outcomeBadge({ passed, failed, missing }, isBrief), note(present([
     notes.map(([set, text]) => column.sets[set].includes(index) && text), failed > 0 && missing > 0 && `${missing} missing`]).join(", "))];
 }
 
@@ -66,9 +68,10 @@ export async function casesScreen(place) {
       ["Case", ...columns.map(({ title }) => title), "Input, and why it failed"],
       ...shown.map((index) => [
         [caseLink(place, board.ids[index]), note(labelsOf(board, index))],
-        ...columns.map((column) => outcomeCell(column, index)),
+        ...columns.map((column) => outcomeCell(column, index, columns.length > FEW_COLUMNS)),
         inputAndWhy(board, place, index, rows.get(board.ids[index])),
-      ])], columns.length > 3 ? "stacks.many" : "stacks"));
+      ])], columns.length > FEW_COLUMNS ? "stacks.many" : "stacks"),
+    shown.length > 0 && columns.length > FEW_COLUMNS && note("A figure such as 2/3 says how many of a case’s trials passed."));
     holder.removeAttribute("aria-busy");
     status.textContent = shown.length ? `${number(page * PAGE + 1)}–${number(page * PAGE + shown.length)} of ${number(matching.length)}` : "No case matches.";
     const turnTo = (text, to, isPossible) => el("button", { disabled: !isPossible && "", onclick: () => filter({ page: to }) }, text);

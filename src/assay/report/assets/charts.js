@@ -95,17 +95,18 @@ export function scatterChart(label, points, xFormat, yFormat) {
     svg("polyline.guide", { points: polyline(placed.filter((point) => point.joined).sort((a, b) => a.x - b.x), x, y) }),
     placed.map((point) => svg(`line.whisker.${series(point.colour)}`,
       { x1: x(point.x), x2: x(point.x), y1: y(point.low ?? point.y), y2: y(point.high ?? point.y) })),
-    apart(placed.map((point) => ({ ...point, x: x(point.x), y: y(point.y) }))).map((point) =>
-      svg(`g.${series(point.colour)}`, svg("title", point.title), svg("circle", { cx: point.x, cy: point.y, r: 9 }),
-        svg("text.number", { x: point.x, y: point.y + 4, "text-anchor": "middle" }, point.colour + 1)))]);
+    apart(placed.map((point) => ({ ...point, x: x(point.x), y: y(point.y) }))).map(numbered)]);
 }
 
-// Moves each mark that would cover another to its side.
-function apart(marks) {
+const numbered = ({ x, y, colour, title }) => svg(`g.${series(colour)}`, title && svg("title", title),
+  svg("circle", { cx: x, cy: y, r: 8.5 }), svg("text.number", { x, y: y + 4, "text-anchor": "middle" }, colour + 1));
+
+// Moves each mark that would cover another along one axis.
+function apart(marks, axis = "x") {
   const settled = [];
-  for (const mark of marks) {
-    for (let tries = 0; tries < 20 && settled.some((other) => Math.hypot(other.x - mark.x, other.y - mark.y) < 17); tries++) {
-      mark.x += 4;
+  for (const mark of [...marks].sort((a, b) => a[axis] - b[axis])) {
+    for (let tries = 0; tries < 60 && settled.some((other) => Math.hypot(other.x - mark.x, other.y - mark.y) < 17); tries++) {
+      mark[axis] += 2;
     }
     settled.push(mark);
   }
@@ -144,6 +145,8 @@ export function lineChart(label, lines, { marks = [], height = 230, yFormat, xDo
         const outline = `${polyline(banded, x, y, "low")} ${polyline([...banded].reverse(), x, y, "high")}`;
         return [svg("polygon.band", { points: outline.trim() }), svg("polyline.line", { points: polyline(own, x, y) })];
       }),
-      points.map(dot)))];
+      points.map(dot))),
+    lines.length > 2 && height > 160 && apart(lines.map(({ colour, points }) =>
+      ({ colour, x: x(points.at(-1).x) + 14, y: y(points.at(-1).y) })), "y").map(numbered)];
   });
 }

@@ -46,7 +46,7 @@ function opening(run, board, scope) {
     since?.first && el("p.since", sinceText(since, trend.series)),
     run.cautions.map((text) => caution(text)),
     run.revealed && caution("This file shows the text of holdout cases. Keep it from those who tune the system."),
-    el(hasChart ? "div.halves" : "div",
+    el(hasChart && systems.length <= 3 ? "div.halves" : "div",
       hasChart && el("div", el("h4", seriesText(trend.series), systems.length > 1 && ` of ${since.system}`), trendChart(trend, { only: since.system, height: 190 })),
       el("div", systemsTable(systems, board), intervalKey(systems.map((system) => system.rate),
         { value: "measured", low: "margin of error", before: "baseline", limit: "required" }))),

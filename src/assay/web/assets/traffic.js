@@ -15,7 +15,7 @@ export async function trafficScreen(place) {
   const change = (key) => (value) => go({ ...place, [key]: value, page: null });
   const row = (request) => [
     [link({ ...place, request: request.request_key, batch: request.batch_id }, el("span.figure", moment(request.at))), note(request.request_id)],
-    [request.crossed ? badge("fail", "boundary") : badge(request.status === "error" ? "error" : request.outcome ?? "not judged"),
+    [request.crossed ? badge("fail", "boundary") : badge(request.status === "error" ? "error" : request.failed ? "fail" : request.outcome ?? "not judged"),
       note(Object.keys(FEEDBACK_WORDS).filter((kind) => request[kind]).map((kind) => FEEDBACK_WORDS[kind]).join(", "))],
     request.input == null ? note(HIDDEN) : [el("p", request.input), note(request.output)],
   ];
@@ -51,7 +51,8 @@ export async function requestScreen(place) {
   };
 }
 
-function caseForm({ feedback }, which) {
+function caseForm({ feedback, lacking }, which) {
+  const variables = lacking.map((name) => [name, control("input", { required: "" })]);
   const expected = control("textarea", { rows: 3 }, feedback.findLast(({ correction }) => correction)?.correction);
   const [criterion, tags, result] = [control("input"), control("input"), el("div", { role: "status" })];
   const submit = control("button.primary", "Add to the cases");
@@ -60,7 +61,8 @@ function caseForm({ feedback }, which) {
     submit.disabled = true;
     try {
       const named = tags.value.split(",").map((tag) => tag.trim()).filter(Boolean);
-      const made = await ask("cases", which, { expected: expected.value, criterion: criterion.value, tags: named });
+      const made = await ask("cases", which, { expected: expected.value, criterion: criterion.value, tags: named,
+        variables: Object.fromEntries(variables.map(([name, input]) => [name, input.value])) });
       put(result, el("p", badge("pass", "Added"), ` It is the case ${made.case_id} in ${made.file}, and counts from the next run.`));
     } catch (error) {
       submit.disabled = false;
@@ -69,6 +71,7 @@ function caseForm({ feedback }, which) {
   };
   const field = (text, input) => el("label.field", el("span", text), input);
   return el("form.card.form", { onsubmit }, field("The right answer", expected),
+    variables.map(([name, input]) => field(`${name}, which every case has`, input)),
     field("A yes/no question for the judge, where yes is good (optional)", criterion), field("Tags, between commas (optional)", tags),
     el("p", submit), result);
 }
