@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= python3.14
 BIN := .venv/bin
 READY := .venv/.ready
 
@@ -7,7 +7,7 @@ READY := .venv/.ready
 install: $(READY)
 
 $(READY): pyproject.toml constraints.txt
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "assay needs Python 3.11 or newer: make PYTHON=python3.12")'
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info[:2] != (3, 14) and "assay needs Python 3.14: make PYTHON=/path/to/it")'
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt uv
 	$(BIN)/uv pip install --quiet --system-certs --compile-bytecode --python $(BIN)/python --constraint constraints.txt --editable '.[dev]'
@@ -49,5 +49,5 @@ benchmark: $(READY)
 	$(BIN)/python -m benchmarks $(ONLY)
 
 constraints:
-	echo uv | $(BIN)/uv pip compile --quiet --system-certs pyproject.toml - --extra dev --universal --python-version 3.11 \
+	echo uv | $(BIN)/uv pip compile --quiet --system-certs pyproject.toml - --extra dev --universal --python-version 3.14 \
 		--no-header --no-annotate --output-file constraints.txt

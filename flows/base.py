@@ -28,7 +28,7 @@ def lean_flow(run_name: str) -> Callable[[Callable[P, R]], LeanFlow[P, R]]:
     return lambda function: LeanFlow(function, flow_run_name=run_name, persist_result=False)
 
 
-def ended_as(name: str, message: str, result: R) -> R:
+def ended_as[R](name: str, message: str, result: R) -> R:
     """Give a flow's result inside a final state that names the outcome. Its caller gets the result itself.
 
     A failed gate is a completed flow: the pipeline did its work.

@@ -107,7 +107,8 @@ def test_earlier_work_shows_and_a_second_person_shares_some_answers(project, end
 
 def test_an_answer_is_readable_with_all_that_it_rests_on(project, endpoint, visit):
     project.write("a.png", IMAGE)
-    text = "## Fees\n\n| Plan | Fee |\n|---|---|\n| Pro | 2*3*4 [s5] |\n\n![x](http://other.test/x.png) <b>raw</b> [go](javascript:x)"
+    text = "## Fees\n\n| Plan | Fee |\n|---|---|\n| Pro | 2*3*4 [s5] |\n\n"
+    text += "![x](http://other.test/x.png) <b>raw</b> [go](javascript:x)"
     sources = [{"id": f"s{n}", "text": f"Source {n}. " * 40} for n in range(8)]
     project.write("answers.jsonl", [{"id": "c", "output": text, "context": sources}])
     scale = {"helpful": {"type": "scale", "question": "How helpful is it on this plan?", "min": 4}}

@@ -148,7 +148,7 @@ def _exported(file: EvalFile) -> pl.DataFrame:
         columns |= {name: [row.get(name) for row in rows] for name in DETAILS}
         schema = dict(LABELS.types) | {name: LABEL_DETAILS.types[name] for name in DETAILS}
         return pl.DataFrame(columns | {"at": list(map(datetime.fromisoformat, columns["at"]))}, schema=schema)
-    except (ValueError, TypeError, KeyError):
+    except ValueError, TypeError, KeyError:
         raise InputError(f"{path.name} is damaged, perhaps by a merge. Restore it from git.") from None
 
 

@@ -40,7 +40,7 @@ class Advice:
     calibrate: str = ""
 
     @classmethod
-    def for_run(cls, run: RunSpec) -> "Advice":
+    def for_run(cls, run: RunSpec) -> Advice:
         path, store, run_id = typed_path(run.plan.path), run.store.option, run.plan.run_id[:8]
         resume = f"`assay run {path} --resume {run_id}{store}`"
         review, calibrate = f"assay review {run_id}{store}", f"assay calibrate {path}{store}"

@@ -131,13 +131,13 @@ class LabelledAnswers(LabelledSet):
         self.spared = self._spared()
 
     @classmethod
-    def of(cls, run: RunSpec) -> "LabelledAnswers":
+    def of(cls, run: RunSpec) -> LabelledAnswers:
         return cls.gathered(run.file, run.store, run.case_set, run.criteria, run.plan.scorers)
 
     @classmethod
     def gathered(
         cls, file: EvalFile, store: Store, case_set: CaseSet, criteria: dict[str, Criterion], scorers: Mapping[str, str]
-    ) -> "LabelledAnswers":
+    ) -> LabelledAnswers:
         return cls(file, store, gather_labels(file, store, case_set, criteria), criteria, scorers)
 
     def _spared(self) -> Verdicts:
@@ -152,7 +152,7 @@ class LabelledAnswers(LabelledSet):
             if (spared := {name: own[name] for name in sparing if name in own and is_spared(own[name])})
         }
 
-    def tuned(self, tunings: Mapping[str, Tuning]) -> "LabelledAnswers":
+    def tuned(self, tunings: Mapping[str, Tuning]) -> LabelledAnswers:
         """The same labels, for the judge that this tuning would make."""
         criteria = {name: each.model_copy().tune(tunings.get(name)) for name, each in self.criteria.items()}
         scorers = dict(self._scorers)

@@ -67,7 +67,7 @@ class Label:
     def word(self) -> str:
         return ("yes" if self.verdict else "no") if self.grade is None else str(self.grade)
 
-    def saying(self, said: bool | int | None, criterion: Criterion) -> "Label":
+    def saying(self, said: bool | int | None, criterion: Criterion) -> Label:
         """With this verdict, or this grade, which passes or fails by today's `min`. ValueError for the wrong kind."""
         if said is None or (isinstance(said, bool) and not isinstance(criterion, Scale)):
             return replace(self, verdict=said, grade=None)

@@ -57,7 +57,7 @@ def ingest(output: Output, eval_path: str, logs: tuple[str, ...], **options: Any
     return summary.exit_code
 
 
-def reading_lines(summary: "IngestSummary", output: Output) -> "list[Block | str]":
+def reading_lines(summary: IngestSummary, output: Output) -> list[Block | str]:
     from assay.core.errors import listed
     from assay.core.formatting import counted
     from assay.report.document import line
@@ -80,7 +80,7 @@ def reading_lines(summary: "IngestSummary", output: Output) -> "list[Block | str
     return lines
 
 
-def scoring_lines(summary: "IngestSummary") -> "list[Block | str]":
+def scoring_lines(summary: IngestSummary) -> list[Block | str]:
     from assay.core.errors import listed
     from assay.core.formatting import counted, dollars, percent
     from assay.core.masking import excerpt

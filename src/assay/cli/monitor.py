@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Awaitable, Callable
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -17,11 +17,10 @@ if TYPE_CHECKING:
     from assay.report.document import Block, Tone
     from assay.runs.request import RunRequest
 
-F = TypeVar("F", bound=Callable[..., Any])
 RECENTLY_ENDED = 5
 
 
-def pass_options(command: F) -> F:
+def pass_options[F: Callable[..., Any]](command: F) -> F:
     budget = click.option("--budget", type=float, metavar="USD", help="Stop a run once this much is spent.")
     workers = click.option("--workers", type=int, default=1, metavar="N", help="Processes for a run to use.")
     return budget(workers(command))
@@ -66,7 +65,7 @@ def monitor(output: Output, eval_path: str, **options: Any) -> int:
     return 1 if lasting else summary.exit_code
 
 
-def _logs_read(output: Output, eval_path: str, since: "datetime") -> "list[Block | str]":
+def _logs_read(output: Output, eval_path: str, since: datetime) -> list[Block | str]:
     """What the logs have given since the pass began."""
     import polars as pl
 
@@ -87,7 +86,7 @@ def _logs_read(output: Output, eval_path: str, since: "datetime") -> "list[Block
     return [*reading_lines(summary, output), *scoring_lines(summary), ""]
 
 
-def _load_flow() -> Callable[["RunRequest"], Awaitable[Any]]:
+def _load_flow() -> Callable[[RunRequest], Awaitable[Any]]:
     from assay.flows.monitor import monitor
 
     return monitor
@@ -134,7 +133,7 @@ def alerts(
     return int(check and bool(lasting))
 
 
-def _checked_alerts(output: Output, eval_path: str | None) -> "Alerts":
+def _checked_alerts(output: Output, eval_path: str | None) -> Alerts:
     from assay.evals.loading import load_eval
     from assay.production.monitoring.alerting import Alerts
     from assay.production.monitoring.schedule import check_monitoring
@@ -145,7 +144,7 @@ def _checked_alerts(output: Output, eval_path: str | None) -> "Alerts":
     return Alerts(output.store, file.eval.name, file.eval.monitor)
 
 
-def _send_test(output: Output, watched: "Alerts") -> int:
+def _send_test(output: Output, watched: Alerts) -> int:
     from assay.core.errors import InputError
     from assay.production.monitoring.alerting import Recipient
 
@@ -161,7 +160,7 @@ def _send_test(output: Output, watched: "Alerts") -> int:
     return 0 if all(one["sent"] for one in tried) else 3
 
 
-def _lines(incidents: "list[Incident]") -> "list[Block]":
+def _lines(incidents: list[Incident]) -> list[Block]:
     from assay.core.formatting import counted
     from assay.report.document import line, paragraph
 

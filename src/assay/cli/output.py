@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 class Output:
     """With `--json`, stdout gets one document and nothing else, whatever the user's own code prints."""
 
-    current: ClassVar["Output | None"] = None
+    current: ClassVar[Output | None] = None
 
     def __init__(self, store_uri: str | None, is_json: bool) -> None:
         self.store_uri, self.is_json = store_uri, is_json
@@ -28,12 +28,12 @@ class Output:
         Output.current = self
 
     @cached_property
-    def store(self) -> "Store":
+    def store(self) -> Store:
         from assay.store.store import Store
 
         return Store(self.store_uri)
 
-    def result(self, document: Any, lines: "Iterable[Block | str]") -> None:
+    def result(self, document: Any, lines: Iterable[Block | str]) -> None:
         """The command's result, for a program and for a person. `document` may hold pydantic models."""
         if self._document:
             from pydantic_core import to_json
@@ -48,7 +48,7 @@ class Output:
         _print([text], to_stderr=True, style="dim")
 
 
-def _print(lines: "Iterable[Block | str]", *, to_stderr: bool, style: str | None = None) -> None:
+def _print(lines: Iterable[Block | str], *, to_stderr: bool, style: str | None = None) -> None:
     from rich.console import Console
 
     from assay.report.terminal import terminal_lines

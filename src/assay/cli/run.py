@@ -73,8 +73,8 @@ def run_through_flow(
     output: Output,
     eval_path: str,
     options: dict[str, Any],
-    load_flow: Callable[[], Callable[["RunRequest"], Awaitable[Any]]] | None = None,
-) -> "StoredRun":
+    load_flow: Callable[[], Callable[[RunRequest], Awaitable[Any]]] | None = None,
+) -> StoredRun:
     """Validates and imports while the Prefect server starts."""
     with connect(keep_server=is_interactive(), say=output.say) as connection:
         with quick_imports():
@@ -110,7 +110,7 @@ def resume_command(output: Output, eval_path: str, run_id: str) -> str:
     return f"assay run {shlex.quote(eval_path)} --resume {run_id}{kept}{output.store.option}"
 
 
-def _request(output: Output, eval_path: str, options: dict[str, Any]) -> "RunRequest":
+def _request(output: Output, eval_path: str, options: dict[str, Any]) -> RunRequest:
     from assay.runs.request import checked_request
 
     trigger = "ci" if os.environ.get("CI") else "cli"
@@ -126,7 +126,7 @@ def _clear(path: Path) -> None:
         raise click.UsageError(f"{path} can't be written ({error.strerror}). Give another path.") from None
 
 
-def _dry_run(output: Output, request: "RunRequest") -> int:
+def _dry_run(output: Output, request: RunRequest) -> int:
     from assay.core.formatting import counted, dollars
     from assay.report.document import table
     from assay.runs.estimate import estimate

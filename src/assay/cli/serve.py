@@ -43,7 +43,7 @@ def serve(output: Output, eval_paths: tuple[str, ...], stop: bool, **options: An
     output.say("Stopped.")
 
 
-def _ready_to_run(output: Output, eval_paths: tuple[str, ...], options: dict[str, Any]) -> "list[Scheduled]":
+def _ready_to_run(output: Output, eval_paths: tuple[str, ...], options: dict[str, Any]) -> list[Scheduled]:
     from assay.production.monitoring.schedule import check_monitoring
     from assay.runs.preparation import prepare
     from assay.runs.request import checked_request
@@ -59,7 +59,7 @@ def _ready_to_run(output: Output, eval_paths: tuple[str, ...], options: dict[str
     return evals
 
 
-def _serve_while_server_lives(output: Output, evals: "list[Scheduled]") -> None:
+def _serve_while_server_lives(output: Output, evals: list[Scheduled]) -> None:
     from assay.server.deployments import keep_schedules
 
     server = None if configured_api() else ensure_local(idle_minutes=None)
@@ -70,7 +70,7 @@ def _serve_while_server_lives(output: Output, evals: "list[Scheduled]") -> None:
         )
 
 
-def _announce(output: Output, evals: "list[Scheduled]", server: LocalServer | None) -> None:
+def _announce(output: Output, evals: list[Scheduled], server: LocalServer | None) -> None:
     from assay.server.home import prefect_home
     from assay.server.servers import state_file
 
@@ -83,7 +83,7 @@ def _announce(output: Output, evals: "list[Scheduled]", server: LocalServer | No
     output.result({"ui": ui, "evals": schedules}, [*where, *lines, "Stop with Ctrl-C, or: assay serve --stop"])
 
 
-def _schedules(evals: "list[Scheduled]") -> tuple[list[dict[str, Any]], list[str]]:
+def _schedules(evals: list[Scheduled]) -> tuple[list[dict[str, Any]], list[str]]:
     from datetime import UTC, datetime
     from zoneinfo import ZoneInfo
 

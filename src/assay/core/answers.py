@@ -86,6 +86,6 @@ class Answer:
         return bool(self.messages and read_message(self.messages[-1]).has(Refusal))
 
     @classmethod
-    def failed(cls, error: str, so_far: "Answer | None" = None) -> "Answer":
+    def failed(cls, error: str, so_far: Answer | None = None) -> Answer:
         """An error. What was said before it is kept, since boundaries hold for that too."""
         return replace(so_far or cls(), status="error", error=error)

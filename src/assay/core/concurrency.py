@@ -2,12 +2,10 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Coroutine, Iterable, Sequence
-from typing import Any, TypeVar
-
-T = TypeVar("T")
+from typing import Any
 
 
-async def gather_or_cancel(coroutines: Iterable[Coroutine[Any, Any, T]]) -> list[T]:
+async def gather_or_cancel[T](coroutines: Iterable[Coroutine[Any, Any, T]]) -> list[T]:
     """Like `gather`, but the first fault cancels the rest and is raised as itself."""
     try:
         async with asyncio.TaskGroup() as group:
@@ -24,7 +22,7 @@ class Pool:
         self.size = size
         self._slots = asyncio.Semaphore(size)
 
-    async def each(self, items: Sequence[T], work: Callable[[T], Awaitable[None]]) -> None:
+    async def each[T](self, items: Sequence[T], work: Callable[[T], Awaitable[None]]) -> None:
         remaining = iter(items)
 
         async def take_turns() -> None:

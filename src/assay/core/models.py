@@ -1,7 +1,7 @@
 """Base models: `Config` for the parts of the eval file, and `Record` for what is stored as JSON."""
 
 from collections.abc import Callable, Mapping
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 from pydantic_core import PydanticCustomError
@@ -35,10 +35,9 @@ def problem_at(key: str, message: str) -> PydanticCustomError:
     return PydanticCustomError("at_key", "{message}", {"key": key, "message": message})
 
 
-ConfigT = TypeVar("ConfigT", bound=Config)
-
-
-def by_type(kinds: Mapping[str, type[ConfigT]], default: str | None = None) -> Callable[[Any], ConfigT]:
+def by_type[ConfigT: Config](
+    kinds: Mapping[str, type[ConfigT]], default: str | None = None
+) -> Callable[[Any], ConfigT]:
     """A validator that picks the class named by `type`."""
 
     def pick(data: Any) -> ConfigT:

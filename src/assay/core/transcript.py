@@ -96,7 +96,7 @@ def read_message(raw: RawMessage) -> Message:
         return Message(role, (Text(text),) if thinking is None else (Thinking(thinking), Text(text)))
     try:
         return _message(raw)
-    except (LookupError, TypeError, AttributeError, ValueError):
+    except LookupError, TypeError, AttributeError, ValueError:
         return Message(str(raw.get("role", "assistant")), (Unread("a part or a tool call of a shape"),))
 
 

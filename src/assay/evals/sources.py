@@ -31,7 +31,7 @@ class Sources:
     # Worker processes, which end when this is closed.
     resources: ExitStack = field(default_factory=ExitStack)
 
-    def for_part(self, name: str) -> "Sources":
+    def for_part(self, name: str) -> Sources:
         """The same files, with a record of its own of which ones were read."""
         return Sources(self.folder, self.stored, part=name, news=self.news, code=self.code, resources=self.resources)
 

@@ -52,7 +52,7 @@ class Board:
         self.columns, self.run = columns, columns[-1].run
 
     @classmethod
-    def of_run(cls, run: StoredRun, earlier: StoredRun | None) -> "Board":
+    def of_run(cls, run: StoredRun, earlier: StoredRun | None) -> Board:
         had = earlier.plan.systems if earlier else {}
         return cls(
             [

@@ -88,7 +88,7 @@ class RunSpec:
         """The rows that it has stored so far."""
         return RunRecord(self.store, self.plan, published=False)
 
-    def with_plan(self, **changes: Any) -> "RunSpec":
+    def with_plan(self, **changes: Any) -> RunSpec:
         return replace(self, plan=self.plan.model_copy(update=changes))
 
 

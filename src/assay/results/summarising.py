@@ -164,7 +164,7 @@ class Failures:
     further_errors: pl.DataFrame
 
     @classmethod
-    def read(cls, results: SystemResults) -> "Failures":
+    def read(cls, results: SystemResults) -> Failures:
         def shown(column: str) -> pl.Expr:
             return dev_text(pl.col(column).str.head(1000).str.replace(r"(?s)\nTraceback \(.*", "")).alias("why")
 

@@ -23,7 +23,7 @@ class NameTaken(InputError):
 def _git(folder: Path, *arguments: str) -> str | None:
     try:
         finished = subprocess.run(["git", *arguments], cwd=folder, capture_output=True, text=True, timeout=5)
-    except (OSError, subprocess.TimeoutExpired):
+    except OSError, subprocess.TimeoutExpired:
         return None
     return finished.stdout.strip() or None
 

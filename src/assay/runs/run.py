@@ -39,7 +39,7 @@ class LiveRun:
         return live
 
     @classmethod
-    def of(cls, request: RunRequest) -> "LiveRun":
+    def of(cls, request: RunRequest) -> LiveRun:
         """A deployment's flow has nothing but the request, and prepares the run when it first needs it."""
         return request.live or cls(request)
 

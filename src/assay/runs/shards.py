@@ -59,7 +59,7 @@ class ShardRef:
     def label(self) -> str:
         return f"{self.eval} {self.system} {'again' if self.asked_again else self.number}"
 
-    def having(self, trials: Iterable[Trial], *, is_sealed: bool = False) -> "ShardRef":
+    def having(self, trials: Iterable[Trial], *, is_sealed: bool = False) -> ShardRef:
         lacking = [
             not trial.answer
             or trial.answer.status == "error"

@@ -8,7 +8,7 @@ import sys
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import ExitStack
-from typing import Self, TypeVar
+from typing import Self
 
 from assay.core.errors import AssayError
 from assay.server.home import configured_api, inside_users_flow, prefect_home
@@ -22,8 +22,6 @@ from assay.server.servers import (
     stop_temporary,
 )
 
-T = TypeVar("T")
-
 IDLE_MINUTES = 10
 _START_SECONDS = 120
 
@@ -32,7 +30,7 @@ def _to_stderr(line: str) -> None:
     print(line, file=sys.stderr)
 
 
-def connect(*, keep_server: bool = False, say: Callable[[str], None] = _to_stderr) -> "Connection":
+def connect(*, keep_server: bool = False, say: Callable[[str], None] = _to_stderr) -> Connection:
     """The user's own API, else the local server (started, with `keep_server`), else a temporary one."""
     return Connection(keep_server=keep_server, say=say)
 
@@ -55,7 +53,7 @@ class Connection:
             stop_temporary(hurried=True)
         self._unless_used.close()
 
-    def run(self, start: Callable[[], Awaitable[T]], *, finished: Callable[[], T | None] | None = None) -> T:
+    def run[T](self, start: Callable[[], Awaitable[T]], *, finished: Callable[[], T | None] | None = None) -> T:
         """Run a flow call and give its result or raise its exception.
 
         `finished` gives the result once it is stored, so that a server which dies late costs nothing.

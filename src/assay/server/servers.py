@@ -144,7 +144,7 @@ def state_lock(home: Path) -> FileLock:
 def read_state(home: Path) -> LocalServer | None:
     try:
         return LocalServer(**json.loads(state_file(home).read_bytes()))
-    except (OSError, ValueError, TypeError):
+    except OSError, ValueError, TypeError:
         return None
 
 

@@ -9,15 +9,13 @@ import time
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Future, wait
 from contextlib import suppress
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from prefect.events.worker import EventsWorker
 from prefect.logging.handlers import APILogWorker
 
 from assay.core.errors import AssayError
 from assay.server.client import api_fault, watching_api
-
-T = TypeVar("T")
 
 # How long the API may fail: with the result in the store, and without.
 GRACE_SECONDS = 2
@@ -27,7 +25,7 @@ _SEND_SECONDS = 10
 _HURRIED_SEND_SECONDS = 0.3
 
 
-class FlowThread(Generic[T]):
+class FlowThread[T]:
     def __init__(self, start: Callable[[], Awaitable[T]]) -> None:
         self.outcome: Future[T] = Future()
         self._earlier_children = set(multiprocessing.active_children())
@@ -60,7 +58,7 @@ class FlowThread(Generic[T]):
             runner.run(asyncio.wait([self._task]))
 
 
-def supervise(start: Callable[[], Awaitable[T]], finished: Callable[[], T | None], *, flushes: bool) -> T:
+def supervise[T](start: Callable[[], Awaitable[T]], finished: Callable[[], T | None], *, flushes: bool) -> T:
     flow = FlowThread(start)
     send_seconds = _HURRIED_SEND_SECONDS
     try:
@@ -77,7 +75,7 @@ def supervise(start: Callable[[], Awaitable[T]], finished: Callable[[], T | None
             flush_prefect(send_seconds)
 
 
-def _ends_with_api(flow: FlowThread[T], finished: Callable[[], T | None]) -> bool:
+def _ends_with_api[T](flow: FlowThread[T], finished: Callable[[], T | None]) -> bool:
     """Wait for the flow. False when it is stuck on a dead API, or has failed for lack of one."""
     with watching_api() as outage:
         while not flow.has_ended(within=0.2):

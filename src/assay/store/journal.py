@@ -55,7 +55,7 @@ class Journal:
             await asyncio.to_thread(self.write_lines, self._unsaved)
             self._unsaved.clear()
 
-    async def _close(self, uploader: "asyncio.Task[None] | None") -> None:
+    async def _close(self, uploader: asyncio.Task[None] | None) -> None:
         if self._file:
             file, self._file = self._file, None
             with suppress(OSError):

@@ -77,7 +77,7 @@ class Store:
             rows = rows if where is None else rows.filter(where)
             try:
                 return rows.select(columns or list(table.columns)).collect()
-            except (pl.exceptions.PolarsError, OSError):
+            except pl.exceptions.PolarsError, OSError:
                 if len(paths) == 1:
                     raise self._damaged(paths[0]) from None
             # To name the file that is at fault.
@@ -100,7 +100,7 @@ class Store:
             try:
                 file = pq.ParquetFile(pa.BufferReader(self.content(path, size)))
                 yield from (file.read_row_group(index, columns) for index in range(file.num_row_groups))
-            except (pa.ArrowException, OSError):
+            except pa.ArrowException, OSError:
                 raise self._damaged(path) from None
 
     def content(self, path: str, size: int = 0) -> bytes:

@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable, Hashable, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from cachetools import LRUCache
 
@@ -16,8 +16,6 @@ from assay.report.history import RunPoint, read_points
 from assay.results.record.stored import Entry, StoredRun, list_runs
 from assay.store.log_tables import BATCHES
 from assay.store.store import Store
-
-T = TypeVar("T")
 
 KEPT_BYTES, KEPT_RESULTS = 256_000_000, 48
 
@@ -51,7 +49,7 @@ class Library:
         self.shown_attachments: dict[tuple[Hashable, str], dict[str, Any]] = {}
         self._listing, self._keeping = threading.Lock(), threading.Lock()
 
-    def kept(self, key: Hashable, make: Callable[[], T]) -> T:
+    def kept[T](self, key: Hashable, make: Callable[[], T]) -> T:
         """`key` names all that the result rests on. Requests that want it at the same time wait for one another."""
         with self._keeping:
             slot = self._results.setdefault(key, [threading.Lock()])

@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
@@ -16,9 +15,6 @@ from assay.web.library import Library
 
 class Form(BaseModel):
     model_config = ConfigDict(strict=True, extra="forbid")
-
-
-FormT = TypeVar("FormT", bound=Form)
 
 
 @dataclass
@@ -50,7 +46,7 @@ class Visit:
             raise InputError(f"`{name}` in this address must be a whole number up to {most:,}.")
         return int(text)
 
-    def form(self, shape: type[FormT]) -> FormT:
+    def form[FormT: Form](self, shape: type[FormT]) -> FormT:
         try:
             return shape.model_validate_json(self.body)
         except ValidationError as invalid:

@@ -78,7 +78,7 @@ def _read(text: str, settled: dict[str, bool | None]) -> datetime:
         moment = _parse(text, settled)
     except Ambiguous:
         raise
-    except (ValueError, ArithmeticError):
+    except ValueError, ArithmeticError:
         raise ValueError(f'"{text[:60]}" is not a date. Write it as 2026-04-03 or 2026-04-03 14:30') from None
     return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
 

@@ -78,7 +78,7 @@ def objects_within(text: str) -> Iterator[Any]:
             yield value
         except json.JSONDecodeError as error:
             length = max(1, error.pos)
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             return
         end = start.start() + length
 
@@ -88,5 +88,5 @@ def same_json(first: Any, second: Any) -> bool:
     if isinstance(first, dict) and isinstance(second, dict):
         return first.keys() == second.keys() and all(same_json(first[key], second[key]) for key in first)
     if isinstance(first, list) and isinstance(second, list):
-        return len(first) == len(second) and all(map(same_json, first, second))
+        return len(first) == len(second) and all(map(same_json, first, second, strict=True))
     return bool(first == second) and isinstance(first, bool) == isinstance(second, bool)

@@ -121,12 +121,12 @@ def puts_day_first(locale: str) -> bool:
     return bool(pattern.find("d") < pattern.find("M"))
 
 
-def _parse(locale: str) -> "Locale":
+def _parse(locale: str) -> Locale:
     from babel import Locale, UnknownLocaleError
 
     try:
         return Locale.parse(locale.strip().replace("-", "_"))
-    except (UnknownLocaleError, ValueError):
+    except UnknownLocaleError, ValueError:
         raise ValueError(f'"{locale}" is no known locale. Use one such as en, en-GB, de or da') from None
 
 

@@ -60,7 +60,7 @@ def open_binary(location: str) -> Iterator[BinaryIO]:
     try:
         with _open_s3(location) if location.startswith("s3://") else _open_local(location) as file:
             yield file
-    except (FileNotFoundError, NotADirectoryError):
+    except FileNotFoundError, NotADirectoryError:
         raise InputError(f"{location}: there is no such file. Check the path.") from None
     except IsADirectoryError:
         raise InputError(f"{location}: this is a folder. Name a file in it.") from None

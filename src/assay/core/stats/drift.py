@@ -124,7 +124,7 @@ class _Reference(NamedTuple):
     repeated_runs: int = 0
     rerun_variances: float = 0.0
 
-    def including(self, run: RunRate) -> "_Reference":
+    def including(self, run: RunRate) -> _Reference:
         mean = self.mean + (run.rate - self.mean) / (self.runs + 1)
         return _Reference(
             self.runs + 1,

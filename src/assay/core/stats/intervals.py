@@ -61,7 +61,7 @@ def quantile_interval(sorted_values: Floats, q: float, confidence: float = 0.95)
     """
     size = len(sorted_values)
     at_most = np.cumsum(binomial_chances(size, logit(q)))
-    low, high = np.searchsorted(at_most, [(1 - confidence) / 2, (1 + confidence) / 2])
+    low, high = np.searchsorted(at_most, [(1 - confidence) / 2, (1 + confidence) / 2]).tolist()
     return Interval(float(sorted_values[max(low - 1, 0)]), float(sorted_values[min(high, size - 1)]))
 
 

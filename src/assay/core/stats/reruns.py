@@ -24,7 +24,7 @@ class Trials(NamedTuple):
     def rates(self) -> Floats:
         return self.passed / np.maximum(self.asked, 1)
 
-    def of(self, cases: np.ndarray) -> "Trials":
+    def of(self, cases: np.ndarray) -> Trials:
         return Trials(self.passed[cases], self.asked[cases])
 
 

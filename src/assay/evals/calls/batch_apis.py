@@ -25,7 +25,7 @@ class Outcome:
     body: bytes
 
     @classmethod
-    def failed(cls, why: Any) -> "Outcome":
+    def failed(cls, why: Any) -> Outcome:
         return cls(400, orjson.dumps({"error": {"message": f"its batch request failed: {why}"}}))
 
 

@@ -8,7 +8,6 @@ from contextvars import ContextVar
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from itertools import count
-from typing import TypeVar
 
 import orjson
 
@@ -18,8 +17,6 @@ from assay.core.hashing import digest, new_id
 from assay.evals.calls.batch_apis import BatchApi, Outcome, batch_api
 from assay.evals.calls.http import Fault, Http
 from assay.store.objects import Objects
-
-T = TypeVar("T")
 
 # Both providers charge this share of the ordinary price.
 BATCH_SHARE = 0.5
@@ -168,7 +165,7 @@ def _split(requests: dict[str, bytes], api: BatchApi) -> list[dict[str, bytes]]:
     return parts
 
 
-async def _patiently(call: Callable[[], Awaitable[T]]) -> T:
+async def _patiently[T](call: Callable[[], Awaitable[T]]) -> T:
     """Try again after a passing fault, for some minutes."""
     failures = 0
     while True:

@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Awaitable, Callable, Iterable
 from contextlib import nullcontext
 from dataclasses import dataclass
-from typing import Self, TypeVar
+from typing import Self
 
 from assay.core.answers import Answer
 from assay.core.formatting import dollars, seconds
@@ -26,8 +26,6 @@ OUTAGE_SECONDS = 300
 LONGEST_OUTAGE_BACKOFF = 8.0
 # So many calls that fail for good, with no success between them, mean that the endpoint is down.
 GIVE_UP_AFTER = 32
-
-Number = TypeVar("Number", int, float)
 
 
 @dataclass
@@ -205,7 +203,7 @@ def rate_limits(called: Iterable[CallLimits], part: Part = WHOLE) -> dict[str, R
     return divided
 
 
-def _least(values: Iterable[Number | None]) -> Number | None:
+def _least[Number: (int, float)](values: Iterable[Number | None]) -> Number | None:
     return min((value for value in values if value is not None), default=None)
 
 

@@ -88,7 +88,7 @@ def direct_route(request: dict[str, Any], reply: Reply, exchange: Exchange) -> D
             exchange.url, headers, body, _what_is_priced(exchange.reply), _plain_price(exchange), exchange.cost_of
         )
         ours, theirs = route.read(exchange.reply).answer, reply.answer
-    except (Fault, ValueError, AttributeError):
+    except Fault, ValueError, AttributeError:
         return None
     costs_same = (ours.cost is None) == (theirs.cost is None) and isclose(
         ours.cost or 0, theirs.cost or 0, rel_tol=1e-6

@@ -119,9 +119,7 @@ class Http:
             raise Fault("fatal", STREAMED)
         return bytes(received.content)
 
-    async def receive(
-        self, into: "Received", method: str, url: str, headers: dict[str, str], body: bytes | None
-    ) -> None:
+    async def receive(self, into: Received, method: str, url: str, headers: dict[str, str], body: bytes | None) -> None:
         """Fills `into` as the reply arrives, so that the caller keeps what came before a fault."""
         # Imported here, since runs of recorded and Python systems have no use for it.
         import aiohttp
@@ -171,7 +169,7 @@ class Received:
     def seconds_until(self, length: int) -> float:
         return self._times[min(bisect_left(self._lengths, length), len(self._times) - 1)]
 
-    async def read(self, response: "ClientResponse") -> None:
+    async def read(self, response: ClientResponse) -> None:
         self.content_type, self.cookies, self.is_success = (
             response.content_type,
             response.cookies,
@@ -199,7 +197,7 @@ def _error_text(content: str) -> str:
     try:
         error = orjson.loads(content)["error"]
         return f"{error['message']} ({error['code']})" if isinstance(error.get("code"), str) else str(error["message"])
-    except (ValueError, LookupError, TypeError, AttributeError):
+    except ValueError, LookupError, TypeError, AttributeError:
         return content
 
 

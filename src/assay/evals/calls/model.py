@@ -162,7 +162,7 @@ class ModelClient:
             try:
                 by_index = {item["index"]: list(map(float, item["embedding"])) for item in reply["data"]}
                 vectors, tokens = [by_index[index] for index in range(len(texts))], reply["usage"]["prompt_tokens"]
-            except (LookupError, TypeError, ValueError):
+            except LookupError, TypeError, ValueError:
                 raise Fault("refused", f"the reply holds no embeddings: {excerpt(str(reply), 200)}") from None
             return self._priced(Answer(state=vectors, input_tokens=tokens, output_tokens=0, cost=cost))
 

@@ -61,7 +61,7 @@ def read_completion(reply: Any, native: Any = None) -> Reply:
         )
         own_usage = native.get("usage") or {}
         _count_usage(answer, own_usage if "prompt_tokens" in own_usage else reply.get("usage") or {})
-    except (LookupError, TypeError, AttributeError):
+    except LookupError, TypeError, AttributeError:
         raise _no_completion(reply) from None
     except ValueError as error:
         raise Fault("refused", f"the reply can't be read: {str(error).partition('. Write')[0]}.") from None

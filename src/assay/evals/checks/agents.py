@@ -130,7 +130,7 @@ def _is_call(call: Any) -> bool:
     """Arguments under an unknown key would go unchecked, and broken JSON would pass for a name."""
     try:
         read = read_tool_call(call)
-    except (LookupError, TypeError, AttributeError, ValueError):
+    except LookupError, TypeError, AttributeError, ValueError:
         return False
     if isinstance(call, str):
         return not set(call) & set('{}()[]"')

@@ -204,5 +204,5 @@ def _leaves(value: Any) -> Iterator[Any]:
 def _number(value: Any) -> float | None:
     try:
         return number if isfinite(number := float(value)) else None
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return None

@@ -82,7 +82,7 @@ class Json(Check):
 
 def _is_accepted(given: Any, accepted: list[Any]) -> bool:
     """An array in `expected` is the one expected array, and not a choice of answers. One of one item may be either."""
-    if isinstance(given, list) and len(given) == len(accepted) and all(map(_is_same, given, accepted)):
+    if isinstance(given, list) and len(given) == len(accepted) and all(map(_is_same, given, accepted, strict=True)):
         return True
     return len(accepted) == 1 and _is_same(given, accepted[0])
 

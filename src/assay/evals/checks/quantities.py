@@ -121,7 +121,7 @@ class Quantity:
     # Empty where it has no unit that is known.
     units: frozenset[str]
 
-    def has_other_unit(self, other: "Quantity") -> bool:
+    def has_other_unit(self, other: Quantity) -> bool:
         return bool(self.units and other.units and not self.units & other.units)
 
 

@@ -4,14 +4,11 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
-from typing import Any, TypeVar
+from typing import Any
 from unicodedata import normalize
 
 from assay.core.files.cells import as_text
 from assay.core.masking import excerpt
-
-Wanted = TypeVar("Wanted")
-Given = TypeVar("Given")
 
 _JSON_NUMBER = re.compile(r"-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][-+]?\d{1,3})?")
 
@@ -59,7 +56,9 @@ def _same_scalar(wanted: Any, given: Any) -> bool:
     return first.lower() == second.lower()
 
 
-def pair_up(wanted: Sequence[Wanted], given: Sequence[Given], fits: Callable[[Wanted, Given], bool]) -> dict[int, int]:
+def pair_up[Wanted, Given](
+    wanted: Sequence[Wanted], given: Sequence[Given], fits: Callable[[Wanted, Given], bool]
+) -> dict[int, int]:
     """As many one-to-one pairs as there can be, from each given index to its wanted one.
 
     Taking the first fit is not enough: a bare `search` could use up the only call that `search(q=a)` fits.

@@ -42,7 +42,7 @@ class Judgement:
     cost: float | None = None
 
     @classmethod
-    def restored(cls, stored: Mapping[str, Any]) -> "Judgement":
+    def restored(cls, stored: Mapping[str, Any]) -> Judgement:
         """From its JSON in a journal."""
         return cls(
             {name: Score(**score) for name, score in stored["scores"].items()}, stored["served_model"], stored["cost"]

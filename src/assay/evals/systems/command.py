@@ -93,7 +93,7 @@ class CommandSystem(LiveSystem):
         message = f"the command failed ({how})" + (f": {excerpt(said[-600:], 600)}" if said else ".")
         raise Fault("crash", message, so_far=answer if text.strip() else None)
 
-    async def _talk(self, request: bytes) -> "_Printed":
+    async def _talk(self, request: bytes) -> _Printed:
         options: dict[str, Any] = {"stdin": PIPE, "stdout": PIPE, "stderr": PIPE, "start_new_session": True}
         try:
             transport, printed = await asyncio.get_running_loop().subprocess_exec(

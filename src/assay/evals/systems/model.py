@@ -138,7 +138,7 @@ class ToolLoop:
             # Ids of our own, since models repeat theirs. Nine letters and digits is the strictest form in use.
             own_ids = [f"c{len(self._sent):04}{number:04}" for number in range(len(calls))]
             if calls:
-                written = list(map(_written, own_ids, calls))
+                written = list(map(_written, own_ids, calls, strict=True))
                 said = {"role": "assistant", "content": answer.text or None, "tool_calls": written}
             transcript += [*remarks, said]
             sent_ids = self._send_back(reply.message, own_ids, calls)

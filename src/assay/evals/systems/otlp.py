@@ -77,7 +77,7 @@ def spans_in(row: Row) -> Iterator[Span]:
             for scope in resource.get("scopeSpans") or ():
                 for span in scope.get("spans") or ():
                     yield _span(span, (scope.get("scope") or {}).get("name", ""))
-    except (LookupError, TypeError, AttributeError, ValueError):
+    except LookupError, TypeError, AttributeError, ValueError:
         raise InputError(f"{row.place}: a span is not as OTLP JSON has it. Export the traces again.") from None
 
 

@@ -100,7 +100,7 @@ def read_reported(row: Mapping[str, Any], notation: Notation | None = None) -> A
             read, shape = _STRUCTURES[name]
             try:
                 setattr(answer, name, read(value))
-            except (TypeError, LookupError, AttributeError, ValueError):
+            except TypeError, LookupError, AttributeError, ValueError:
                 raise ValueError(f"{name} must be {shape}, not {excerpt(as_text(value))}") from None
     if row.get("cost") is None:
         answer.cost = listed_cost(

@@ -69,7 +69,7 @@ class Toolbox:
                     "Give that tool a `result` or a `python` function."
                 )
 
-    def for_case(self, case: Case) -> "Toolbox":
+    def for_case(self, case: Case) -> Toolbox:
         """With the case's own tools, which take the place of those of the same name."""
         if not case.tools:
             return self

@@ -171,12 +171,12 @@ class WorkerProcess:
             self._waiting.popitem()[1]({"ended": self.ended})
 
 
-def _settle(reply: "asyncio.Future[Reply | None]", message: Reply | None) -> None:
+def _settle(reply: asyncio.Future[Reply | None], message: Reply | None) -> None:
     if not reply.done():
         reply.set_result(message)
 
 
-def _settle_from_thread(loop: asyncio.AbstractEventLoop, reply: "asyncio.Future[Reply | None]", message: Reply) -> None:
+def _settle_from_thread(loop: asyncio.AbstractEventLoop, reply: asyncio.Future[Reply | None], message: Reply) -> None:
     with suppress(RuntimeError):  # The run has been stopped, and its loop closed.
         loop.call_soon_threadsafe(_settle, reply, message)
 

@@ -118,7 +118,7 @@ def _inspect(store: Store, key: str, size: int) -> _File:
         is_readable = file.schema_arrow.equals(ALL_TABLES[key.partition("/")[0]].schema)
         for _ in file.iter_batches(1024) if receipt is None else ():
             pass
-    except (pa.ArrowException, OSError):
+    except pa.ArrowException, OSError:
         is_readable = False
     return _File(checksum, receipt, is_readable)
 

@@ -96,5 +96,5 @@ def _cell(name: str, value: Any, kind: Any) -> Any:
         if pa.types.is_nested(kind):
             return pa.array([[value] if isinstance(value, str) else value], kind)
         return pa.array([cell_text(value)]).cast(kind)
-    except (pa.ArrowException, TypeError):
+    except pa.ArrowException, TypeError:
         raise ValueError(f'its column "{name}" holds only {kind}') from None

@@ -38,14 +38,14 @@ class Point:
     trials: NDArray[np.int64]
     alarm: bool = False
 
-    def on(self, cases: Keys) -> "Point":
+    def on(self, cases: Keys) -> Point:
         """Narrowed to some of its cases."""
         if len(cases) == len(self.cases):
             return self
         kept = np.searchsorted(self.cases, cases)
         return Point(self.run_id, cases, self.passed[kept], self.trials[kept], self.alarm)
 
-    def filled_from(self, other: "Point") -> "Point":
+    def filled_from(self, other: Point) -> Point:
         """With the other run's results for the cases that have none in this one."""
         if self.trials.all():
             return self
@@ -55,7 +55,7 @@ class Point:
         passed[here[gaps]], trials[here[gaps]] = other.passed[there[gaps]], other.trials[there[gaps]]
         return Point(self.run_id, self.cases, passed, trials, self.alarm)
 
-    def scored(self) -> "Point":
+    def scored(self) -> Point:
         return self.on(self.cases[self.trials > 0]) if not self.trials.all() else self
 
     @cached_property

@@ -54,7 +54,7 @@ class Incident:
     later: list[Event] = field(default_factory=list)
 
     @classmethod
-    def open(cls, eval_name: str, subject: Subject, message: str, **more: Any) -> "Incident":
+    def open(cls, eval_name: str, subject: Subject, message: str, **more: Any) -> Incident:
         names = {"eval": eval_name, "incident": new_id(), "kind": subject[0], "system": subject[1]}
         return cls(_event(names, "opened", message, more))
 

@@ -76,7 +76,7 @@ def check_schedule(file: EvalFile) -> None:
     with file.at("monitor", "timezone"):
         try:
             ZoneInfo(config.timezone)
-        except (ZoneInfoNotFoundError, ValueError, OSError):
+        except ZoneInfoNotFoundError, ValueError, OSError:
             nearest = get_close_matches(config.timezone.title(), available_timezones(), n=1) or ["Europe/Copenhagen"]
             raise ValueError(f'there is no time zone "{config.timezone}". Write it like {nearest[0]}.') from None
     with file.at("monitor", "cron"):

@@ -28,7 +28,7 @@ class Baseline:
     run_id: str
     sides: dict[str, Side]
 
-    def retagged(self, untagged: Mapping[str, str], now: CaseSet) -> "Baseline":
+    def retagged(self, untagged: Mapping[str, str], now: CaseSet) -> Baseline:
         return Baseline(self.run_id, {name: retagged(side, untagged, now) for name, side in self.sides.items()})
 
 
@@ -62,7 +62,7 @@ class Pin(Record):
     systems: dict[str, PinnedSystem]
 
     @classmethod
-    def of(cls, eval_name: str, baseline: Baseline, case_set: CaseSet) -> "Pin":
+    def of(cls, eval_name: str, baseline: Baseline, case_set: CaseSet) -> Pin:
         first = next(iter(baseline.sides.values()))
         pin = cls(
             eval=eval_name,
