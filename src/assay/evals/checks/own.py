@@ -1,5 +1,6 @@
 """The checks that cases bring themselves."""
 
+import builtins
 from typing import ClassVar, Literal
 
 from pydantic import ValidationError
@@ -21,7 +22,7 @@ class OwnChecks(Check):
     """Each case's checks of one role. They pass together, so that all cases' can be reported as one."""
 
     # Every other type of check, which the package fills in.
-    TYPES: ClassVar[dict[str, type[Check]]] = {}
+    TYPES: ClassVar[dict[str, builtins.type[Check]]] = {}
 
     type: Literal["case_checks"] = "case_checks"
 
