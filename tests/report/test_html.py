@@ -81,7 +81,7 @@ def test_a_report_opens_offline_on_the_verdict_and_keeps_markup_as_text(project,
     rows.press("Enter")
     expect(page.locator(".case h1")).to_have_text(ODD_ID)
     assert page.locator(".output").all_text_contents() == ["no", MARKUP]
-    assert page.locator(".asked, .sources .text, .call pre").all_text_contents() == [MARKUP, MARKUP, f"t({MARKUP})"]
+    assert page.locator(".asked, .sources .text, .call pre").all_text_contents() == [MARKUP, f"t({MARKUP})", MARKUP]
     assert page.locator(".checklist li").all_text_contents()[2:] == [f"✕{MARKUP}", "✓x"]
     expect(page.locator(".case details", has_text="Thinking")).to_contain_text("pondering")
     assert (page.locator("img, u").count(), page.locator("script").count()) == (0, 2)

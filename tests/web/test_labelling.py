@@ -101,8 +101,9 @@ def test_earlier_work_shows_and_a_second_person_shares_some_answers(project, end
 
         resumed = project.run(resume=True)
         assert resumed.summary.judge.state == "calibrated"
-        after = kim.get("review", run=resumed.run_id)["items"]
-        assert sum(item["questions"][0]["said"] is not None for item in after) >= 10
+        page = visit(app.url.partition("#")[0], at(view="label", run=resumed.run_id), beside=page)
+        expect(page.locator("main")).to_contain_text("40 answers that you have labelled before")
+        expect(page.locator(".question")).to_contain_text("You, earlier")
 
 
 def test_an_answer_is_readable_with_all_that_it_rests_on(project, endpoint, visit):

@@ -167,14 +167,14 @@ class Review:
     def labels_by(self, by: str) -> pl.DataFrame:
         return self.labels.filter(pl.col("by").str.to_lowercase() == by.lower())
 
-    def given(self, items: Sequence[Item], by: str) -> dict[tuple[str, str], Label]:
+    def given(self, items: Sequence[Item], by: str, *, of_any_kind: bool = False) -> dict[tuple[str, str], Label]:
         """What a person had said when this review was opened, by answer key and criterion."""
         by_key, given = {item.key: item for item in items}, {}
         for row in self.labels_by(by).iter_rows(named=True):
             item, key = by_key.get(row["answer_key"]), (row["answer_key"], row["criterion"])
             # A label counts towards a spot check only once it has been given in one.
-            is_of_this_kind = item and (key in given or item.sampling != "random" or row["sampling"] == "random")
-            if item and is_of_this_kind and item.questions.get(row["criterion"]) == row["question"]:
+            counts = item and (of_any_kind or key in given or item.sampling != "random" or row["sampling"] == "random")
+            if item and counts and item.questions.get(row["criterion"]) == row["question"]:
                 given[key] = label_in(row)
         return given
 

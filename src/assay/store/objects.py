@@ -89,7 +89,8 @@ class Objects:
                     self.fs.pipe_file(self.path(key), data, mode=mode, **self._within(len(data)))
             except OSError as error:
                 conflict = isinstance(error, FileExistsError) or "PreconditionFailed" in str(error.__cause__)
-                if replace or not conflict:
+                # A file in the place of a folder raises the same error.
+                if replace or not conflict or (self.is_local and not os.path.isfile(self.path(key))):
                     raise
                 # Where S3's reply to a write is lost, the retry conflicts with that very write.
                 return not self.is_local and self.read(key, len(data)) == data

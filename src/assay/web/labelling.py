@@ -27,6 +27,8 @@ _WINNERS = [["a", "First"], ["b", "Second"], ["tie", "Neither"]]
 # These tell how other scorers see a case, or where it came from, which is nothing to judge by.
 _UNSEEN = ("source", "checks", "criteria", "relevant")
 
+type _Labels = dict[tuple[str, str], Label]
+
 
 class NewLabel(Form):
     by: str
@@ -94,19 +96,15 @@ def review(visit: Visit) -> View:
     else:
         chosen = pick_answers(found, _PICKS.get(visit.query.get("pick")), count, _reader(visit), is_new_round=False)
     labels, config = found.given(chosen, by), found.run.plan.config if isinstance(found, RunReview) else {}
-    items = [
-        _item(
-            visit,
-            item.ref,
-            item.case,
-            [item.answer],
-            [_question(found, item, name, labels) for name in item.questions],
-            config,
-        )
-        for item in chosen
-    ]
+    ever = found.given(chosen, by, of_any_kind=True)
+    earlier = {key: label for key, label in ever.items() if key not in labels and label.said is not None}
+    items = []
+    for item in chosen:
+        questions = [_question(found, item, name, labels, earlier) for name in item.questions]
+        items.append(_item(visit, item.ref, item.case, [item.answer], questions, config))
     size = 0 if isinstance(found, SecondLook) else count or found.trust.labels_wanted or USUAL_COUNT
-    return {"eval": found.file.eval.name, "items": items, "round": size}
+    to_confirm = len({key for key, _ in earlier})
+    return {"eval": found.file.eval.name, "items": items, "round": size, "to_confirm": to_confirm}
 
 
 def _item(visit: Visit, ref: str, case: Case, answers: Any, questions: list[View], config: dict[str, Any]) -> View:
@@ -120,7 +118,7 @@ def _item(visit: Visit, ref: str, case: Case, answers: Any, questions: list[View
     return {"ref": ref, "case": visit.showing(shown), "answers": views, "questions": questions}
 
 
-def _question(found: Review, item: Item, name: str, labels: dict[tuple[str, str], Label]) -> View:
+def _question(found: Review, item: Item, name: str, labels: _Labels, earlier: _Labels) -> View:
     label, grades = labels.get((item.key, name), Label(None)), item.grades(name)
     choices = [[grade, str(grade)] for grade in grades] if grades else _YES_NO
     view: View = {
@@ -134,6 +132,8 @@ def _question(found: Review, item: Item, name: str, labels: dict[tuple[str, str]
         difference = found.differences[item.key, name]
         people = [[each.by or "The labels file", each.said, each.note] for each in difference.labels]
         view["earlier"] = [*people, ["The judge", difference.judge, difference.reason]]
+    elif before := earlier.get((item.key, name)):
+        view["earlier"] = [["You, earlier", before.said, before.note]]
     return view
 
 

@@ -14,6 +14,9 @@ import { caution, el, heading, put } from "./dom.js";
 export const isTyping = (/** @type {KeyboardEvent} */ { target }) =>
   target instanceof HTMLElement && target.matches("input, textarea, select");
 
+/** The same place can have its parts in any order. */
+const sorted = (/** @type {string} */ hash) => hash.slice(1).split("&").sort().join("&");
+
 /**
  * @param {(place: import("./address.js").Place) => Promise<Screen>} screenAt
  * @param {[import("./address.js").Place, string]} home
@@ -42,14 +45,14 @@ export function startShell(screenAt, home, corner) {
     put(trail, [home, ...(screen.trail ?? [])].map(([place, text]) => link(place, text)));
     put(main, screen.content);
     main.removeAttribute("aria-busy");
-    const before = left.get(location.hash);
+    const before = left.get(sorted(location.hash));
     const again = before && [...main.querySelectorAll("a")].find((each) => each.hash === before.to);
     (again || main.querySelector("h1"))?.focus({ preventScroll: true });
     scrollTo(0, again ? before.scroll : 0);
   }
 
   addEventListener("hashchange", ({ oldURL }) => {
-    left.set(new URL(oldURL).hash, { scroll: scrollY, to: location.hash });
+    left.set(sorted(new URL(oldURL).hash), { scroll: scrollY, to: location.hash });
     show();
   });
   addEventListener("keydown", (event) => event.altKey || event.ctrlKey || event.metaKey || shown?.onKey?.(event));

@@ -225,6 +225,7 @@ export async function labelScreen(place, by) {
     content: [
       el("div.spread.wraps", heading(title), labelling.progress),
       isSecondLook && caution("A note helps to improve the judge. If you change a label here, only the half of the labels that is never shown goes on measuring the judge."),
+      review.to_confirm > 0 && note(`Your earlier labels are stored. This round is a random sample that checks the judge, and it drew ${counted(review.to_confirm, "answer")} that you have labelled before. Please confirm or change them as they come up.`),
       labelling.body, labelling.banner,
     ],
   };
