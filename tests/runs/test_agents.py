@@ -99,7 +99,8 @@ def test_conversations_with_a_function_and_a_service(project, endpoint):
     for system in ("app", "web"):
         assert values(result, system)["violations"] == 1
         cells = {"both": 1, "tools_only": 0, "task_only": 1, "neither": 0, "unknown": 1}
-        assert finding(result, "tools_against_completion", system).data == cells
+        cases = {"both": ["three"], "tools_only": [], "task_only": ["one"], "neither": []}
+        assert finding(result, "tools_against_completion", system).data == cells | {"cases": cases}
 
 
 def test_tau_bench(project, reference_data):
@@ -122,4 +123,4 @@ def test_tau_bench(project, reference_data):
     )
     result = project.run()
     assert [round(value, 3) for value in finding(result, "reliability").data.values()] == [0.42, 0.273, 0.22, 0.2]
-    assert list(finding(result, "tools_against_completion").data.values()) == [57, 19, 27, 97, 0]
+    assert list(finding(result, "tools_against_completion").data.values())[:5] == [57, 19, 27, 97, 0]

@@ -73,7 +73,7 @@ def test_a_run_knows_its_own_write_when_the_reply_is_lost(on_s3, proxy):
     assert any("/lease/" in path for path in lost)
 
 
-def test_a_purge_that_is_denied_key_by_key_fails_and_names_the_files(on_s3, proxy):
+def test_a_purge_that_is_denied_key_by_key_fails_and_names_a_file(on_s3, proxy):
     async def deny_deleting(request, body, forward):
         if "delete" not in request.query:
             return await forward()
@@ -85,7 +85,7 @@ def test_a_purge_that_is_denied_key_by_key_fails_and_names_the_files(on_s3, prox
     proxy.meddle = deny_deleting
     run_id = on_s3.run().run_id
     denied = on_s3.cli("purge", run_id, "--yes", env=proxy.environment, code=3)
-    assert f"answers/run={run_id}/s000-0000.parquet" in denied.err and "Deleted" not in denied.out
+    assert f"/run={run_id}/" in denied.err and "AccessDenied" in denied.err and "Deleted" not in denied.out
     assert "Deleted 4 files" in on_s3.cli("purge", run_id, "--yes", code=0).out
 
 

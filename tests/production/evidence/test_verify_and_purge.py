@@ -148,7 +148,7 @@ def test_the_archive_tells_of_alerts_gaps_and_damage(copy):
     store.add(MONITOR_PASSES, "eval", "pass", [{"eval": "eval", "run_id": run.plan.run_id}])
     incident = Incident.open("eval", ("quality", "app"), "pass_rate fell")
     save_events(store, [incident.opening])
-    acknowledge(store, incident.opening.incident, "rolled <back>")
+    acknowledge(store, incident.opening.incident, "rolled <back>", "tester")
     now = datetime.now(UTC)
     sections = {s.name: s.rows for s in operation_sections(store, file.eval, [run], now, now + timedelta(days=3))}
     assert [(gap["due"].hour, gap["next_run"]) for gap in sections["gaps"]] == [(6, None)]

@@ -43,7 +43,7 @@ def test_feedback_becomes_rates_and_ranked_candidates(shop):
     refund, known, gift = candidates(store, "eval", given, read_eval_set(file))
     assert (refund.requests, refund.correction, known.case_id, gift.input) == (2, "14 days", "a", "Gift cards?")
 
-    as_logged = Choices(None, None, (), (), (), {})
+    as_logged = Choices(None, None, (), (), (), {}, "tester")
     assert promote(store, file, refund.id, as_logged).expected == "14 days"
     for candidate, refusal in ((refund, "asks this already"), (gift, "Add --expected")):
         with pytest.raises(InputError, match=refusal):
@@ -157,7 +157,7 @@ def test_a_promotion_that_was_cut_off_is_finished_by_repeating_it(shop, monkeypa
     (candidate,) = candidates(store, "eval", read_feedback(store, "eval"), read_eval_set(file))
     with monkeypatch.context() as killed, pytest.raises(SystemExit):
         killed.setattr(Store, "add", lambda *_: sys.exit())
-        promote(store, file, candidate.id, Choices(None, None, (), (), (), {}))
+        promote(store, file, candidate.id, Choices(None, None, (), (), (), {}, "tester"))
 
     case_id = shop.cli("feedback", "promote", "eval.yaml", candidate.id, "--json", code=0).json["case_id"]
 
