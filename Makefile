@@ -2,7 +2,7 @@ PYTHON ?= python3.14
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: install demo test test-slow lint lint-js benchmark constraints
+.PHONY: install demo test test-slow lint lint-js docs benchmark constraints
 
 install: $(READY)
 
@@ -28,7 +28,13 @@ test: $(READY)
 	$(BIN)/uv pip install --quiet --system-certs --compile-bytecode --python $(@D)/bin/python --requirement $<
 	touch $@
 
-test-slow: $(READY) .venv/frameworks/.ready
+# An environment with the oldest release of each dependency that pyproject.toml allows.
+.venv/lowest/.ready: pyproject.toml | $(READY)
+	$(PYTHON) -m venv --clear --without-pip $(@D)
+	$(BIN)/uv pip install --quiet --system-certs --python $(@D)/bin/python --resolution lowest-direct --editable '.[math]'
+	touch $@
+
+test-slow: $(READY) .venv/frameworks/.ready .venv/lowest/.ready
 	$(BIN)/pytest --quiet --numprocesses 2 --dist worksteal -m slow
 
 lint: $(READY)
@@ -44,6 +50,9 @@ node_modules/.ready: package.json
 lint-js: node_modules/.ready
 	node_modules/.bin/eslint src/assay/report/assets src/assay/web/assets
 	node_modules/.bin/tsc
+
+docs: $(READY)
+	$(BIN)/python -m tests.support.reference
 
 benchmark: $(READY)
 	$(BIN)/python -m benchmarks $(ONLY)

@@ -1,4 +1,5 @@
-# Prefect on PostgreSQL, a worker, and an S3 store, on one machine. docs/monitoring.md says how far this was checked.
+# Prefect on PostgreSQL, a worker, and SeaweedFS as the S3 store, on one machine.
+# docs/reference/monitoring.md says how far this was checked.
 #
 # Put EVALS (the folder of your evals) and three passwords of letters and digits in .env beside this file:
 # POSTGRES_PASSWORD, PREFECT_PASSWORD, S3_PASSWORD. The variables that your evals name go in worker.env.
@@ -15,7 +16,7 @@ x-assay: &assay
   init: true
 
 x-s3: &s3
-  AWS_ENDPOINT_URL: http://s3:9000
+  AWS_ENDPOINT_URL: http://s3:8333
   AWS_ACCESS_KEY_ID: assay
   AWS_SECRET_ACCESS_KEY: ${S3_PASSWORD:?set it in .env}
   AWS_DEFAULT_REGION: us-east-1
@@ -35,16 +36,15 @@ services:
       retries: 20
 
   s3:
-    image: ${S3_IMAGE:-minio/minio}
+    image: chrislusf/seaweedfs:4.18
     restart: unless-stopped
-    command: [server, /data]
+    command: [mini, -dir=/data, -admin.ui=false, -webdav=false, -s3.port.iceberg=0, -master.telemetry=false]
+    # With these set, it serves only requests that are signed with them.
     environment:
-      MINIO_ROOT_USER: assay
-      MINIO_ROOT_PASSWORD: ${S3_PASSWORD:?set it in .env}
-      MINIO_BROWSER: "off"
-      MINIO_UPDATE: "off"
+      AWS_ACCESS_KEY_ID: assay
+      AWS_SECRET_ACCESS_KEY: ${S3_PASSWORD:?set it in .env}
     volumes:
-      - s3:/data
+      - seaweedfs:/data
 
   bucket:
     <<: *assay
@@ -87,4 +87,4 @@ services:
 
 volumes:
   postgres:
-  s3:
+  seaweedfs:

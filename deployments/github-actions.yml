@@ -1,7 +1,5 @@
 # Holds each pull request to an eval's gate. Copy this file to .github/workflows/assay.yml, and then:
-#  - set the repository variable ASSAY_SOURCE to where assay's code is: a git URL with a commit or tag, as in
-#    git+https://HOST/OWNER/assay.git@COMMIT, or a path in your repository, as in ./tools/assay;
-#  - set ASSAY_EVAL if the eval is not eval.yaml;
+#  - set ASSAY_SOURCE and EVAL below;
 #  - add the keys that your eval needs to the step "Run the eval".
 # Commit the eval's .baseline.json too, and each run is compared with it.
 name: assay
@@ -18,29 +16,30 @@ concurrency:
   cancel-in-progress: true
 
 env:
-  EVAL: ${{ vars.ASSAY_EVAL || 'eval.yaml' }}
+  # These stand here, since a pull request from a fork gets none of the repository's variables.
+  # Where assay's code is: a path in your repository, or a git URL such as git+https://HOST/OWNER/assay.git@COMMIT.
+  ASSAY_SOURCE: ./tools/assay
+  EVAL: eval.yaml
 
 jobs:
   gate:
     runs-on: ubuntu-latest
     timeout-minutes: 60
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
         with:
           persist-credentials: false
 
-      - uses: actions/setup-python@v5
+      - uses: actions/setup-python@v7
         with:
           python-version: "3.14"
 
       - name: Install assay
-        env:
-          ASSAY_SOURCE: ${{ vars.ASSAY_SOURCE }}
         # A bare name is refused, since pip would fetch someone else's package of that name.
         run: |
           case "$ASSAY_SOURCE" in
             git+* | ./* | /* | .) python -m pip install "$ASSAY_SOURCE" ;;
-            *) echo "::error::Set the variable ASSAY_SOURCE to a URL that starts with git+, or a path that starts with ./"; exit 2 ;;
+            *) echo "::error::Set ASSAY_SOURCE in this workflow to a URL that starts with git+, or a path that starts with ./"; exit 2 ;;
           esac
 
       # Any exit code but 0 fails the job: 1 is a fail, 2 is bad input, and 3 is incomplete.
@@ -64,7 +63,7 @@ jobs:
           fi
           cat assay-results/comment.md >> "$GITHUB_STEP_SUMMARY"
 
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         if: ${{ !cancelled() }}
         with:
           name: assay-results
@@ -81,7 +80,7 @@ jobs:
     permissions:
       pull-requests: write
     steps:
-      - uses: actions/download-artifact@v4
+      - uses: actions/download-artifact@v8
         with:
           name: assay-results
 

@@ -62,7 +62,7 @@ async def for_each_shard(
 
 def _most_workers(live: LiveRun) -> int:
     """Each needs a shard, and a slot at every endpoint."""
-    return min([len(shards_of(live.spec)), *(limits.concurrency for limits in rate_limits(live.called).values())])
+    return min([len(shards_of(live.spec)), *(limits.concurrency for limits in rate_limits(live.spec.called).values())])
 
 
 @step("{run.eval} {part.index}")

@@ -39,3 +39,25 @@ def test_the_wheel_holds_the_whole_tree_and_runs_outside_it(project, tmp_path_fa
         start = [sys.executable, "-S", "-c", "from assay.cli.main import main; main()"]
         subprocess.run([*start, *command], cwd=project.folder, env=os.environ | {"PYTHONPATH": path}, check=True)
     assert project.table("runs")["verdict"].to_list() == ["pass"]
+
+
+@pytest.mark.slow
+def test_the_lowest_versions_that_are_allowed_run_an_eval(project, endpoint, monkeypatch):
+    if not (command := ROOT / ".venv/lowest/bin/assay").exists():
+        pytest.skip("`make test-slow` installs the lowest versions")
+    monkeypatch.setattr("tests.support.project.COMMAND", str(command))
+    cases = [{"id": f"c{n}", "input": f'{{"n": {n}}}'} for n in range(12)]
+    hosted = {"model": "openai/gpt-6.1-terra", "api_key": "none", "params": {"api_base": endpoint.url}}
+    project.eval(
+        cases,
+        systems={"hosted": hosted, "own": endpoint.model()},
+        checks={"shape": {"type": "json", "schema": {"properties": {"n": {"maximum": 8}}}}},
+        judge=endpoint.model(criteria={"fine": "Is it fine?"}, calibration={"required": False}),
+        gate={"pass_rate": {"min": 0.7}},
+    )
+    # A home of its own, so that its Prefect serves it.
+    env = {"PREFECT_HOME": str(project.folder / "prefect")}
+    systems = project.cli("run", "eval.yaml", "--json", env=env, code=0).json["systems"]
+    assert [system["metrics"]["pass_rate"]["value"] for system in systems.values()] == [0.75, 0.75]
+    for arguments in (["report", "latest"], ["sql", "from answers"], ["verify"]):
+        project.cli(*arguments, env=env, code=0)

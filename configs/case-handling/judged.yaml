@@ -12,7 +12,7 @@ checks:
   refusals: {type: refusal}
 
 judge:
-  model: openai/gpt-5-mini
+  model: openai/gpt-6.1-terra
   calibration: {required: false}   # until you have labels; judged figures are marked as uncalibrated
   criteria:
     faithful: {type: faithfulness}

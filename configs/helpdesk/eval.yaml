@@ -5,7 +5,7 @@ repeats: 1                      # this app always answers alike; leave this out 
 
 systems:
   app: {python: "app.py:answer"}
-  # model: {model: openai/gpt-5-mini, prompt: "Answer in one sentence: {{ input }}"}
+  # model: {model: openai/gpt-6.1-terra, prompt: "Answer in one sentence: {{ input }}"}
 
 checks:
   correct: {type: contains}     # the case's `expected`

@@ -5,7 +5,7 @@ cases: ../helpdesk/cases.csv
 
 systems:
   sonnet:
-    model: anthropic/claude-sonnet-4-5
+    model: anthropic/claude-sonnet-5-5
     prompt:
       - {role: system, content: instructions.j2}
     params: {max_tokens: 300}
@@ -14,7 +14,7 @@ checks:
   no_internal_notes: {type: contains, value: inspection fee, negate: true, role: boundary}
 
 judge:
-  model: openai/gpt-5-mini
+  model: openai/gpt-6.1-terra
   criteria:
     correct: Does the answer state the fact in the reference?
     no_promise: {question: Does it avoid promising anything that the customer did not ask about?, role: boundary}

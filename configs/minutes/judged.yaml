@@ -4,13 +4,13 @@ cases: cases.yaml
 locale: de
 
 systems:
-  model: {model: openai/gpt-5-mini, prompt: "Nenne knapp die Beschlüsse und Aufgaben dieser Sitzung:\n{{ input }}"}
+  model: {model: openai/gpt-6.1-terra, prompt: "Nenne knapp die Beschlüsse und Aufgaben dieser Sitzung:\n{{ input }}"}
 
 checks:
   no_new_numbers: {type: python, function: "checks.py:no_new_numbers", role: boundary}
 
 judge:
-  model: openai/gpt-5-mini
+  model: openai/gpt-6.1-terra
   calibration: {required: false}   # until you have labels; judged figures are marked as uncalibrated
   criteria:
     points: {type: key_points}

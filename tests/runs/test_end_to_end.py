@@ -48,3 +48,15 @@ def test_a_run_goes_from_cases_to_tables(project, endpoint, place, request):
         assert duckdb.sql(f"select count(*) from '{project.store}/scores/**/*.parquet'").fetchall() == [(720,)]
         assert pl.read_parquet(f"{project.store}/answers").select("system", "case_id", "trial").n_unique() == 360
         assert (project.folder / ".assay/.gitignore").read_text() == "*\n"
+
+
+def test_advice_is_given_once_for_each_version_of_the_set(project, endpoint):
+    def advice(count):
+        cases = [{"question": f"text {n}", "expected": f"text {n}"} for n in range(count)]
+        project.eval(cases, systems={"s": endpoint.model()}, checks={"same": {"type": "equals"}})
+        project.check_contract()
+        finished = project.cli("run", "eval.yaml", code=0)
+        return [text in finished.out + finished.err for text in ("under 10 cases", "read as input", "harder cases")]
+
+    assert [advice(3), advice(3), advice(4)] == [[True] * 3, [False] * 3, [True] * 3]
+    assert "harder cases" in project.cli("show", "previous").out

@@ -215,7 +215,7 @@ class LabelledPairs(LabelledSet):
 def require_judge(file: EvalFile, *, has_budget: bool) -> None:
     judge = file.eval.judge
     if not (judge and judge.model):
-        raise file.problem((), "there is no judge model to ask. Name one, as in judge: {model: openai/gpt-5-mini}.")
+        raise file.problem((), "there is no judge model to ask. Name one, as in judge: {model: openai/gpt-6.1-terra}.")
     with file.at("judge"):
         judge.require_access()
         if has_budget and not judge.known_price():

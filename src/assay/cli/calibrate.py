@@ -14,20 +14,26 @@ from assay.server.connection import connect
 
 @click.command()
 @eval_argument
-@click.option("--tune", is_flag=True, help="Try examples and guidance, and keep what wins on the hidden labels.")
+@click.option("--tune", is_flag=True, help="Try giving the judge examples and guidance, and keep what helps.")
 @click.option(
     "--keep-labels",
     multiple=True,
     metavar="NAME",
     help="This criterion was reworded but means the same, so its labels still count. Repeatable.",
 )
-@click.option("--all", "full", is_flag=True, help="List every disagreement of the open half in full.")
-@click.option("--pairwise", is_flag=True, help="Measure the judge on labelled pairs, not on the criteria.")
-@click.option("--reorder", is_flag=True, help="Also count the verdicts that move with the criteria's order.")
 @click.option(
-    "--reword", "rewordings", multiple=True, metavar="NAME=QUESTION", help="Likewise with this wording. Repeatable."
+    "--all", "full", is_flag=True, help="List each disagreement in full, apart from the hidden half of the labels."
 )
-@click.option("--probe", is_flag=True, help="Spend one call on learning whether another model is served now.")
+@click.option("--pairwise", is_flag=True, help="Measure the judge on labelled pairs, not on the criteria.")
+@click.option("--reorder", is_flag=True, help="Also count the verdicts that change with the criteria's order.")
+@click.option(
+    "--reword",
+    "rewordings",
+    multiple=True,
+    metavar="NAME=QUESTION",
+    help="Also count the verdicts that change under this other wording. Repeatable.",
+)
+@click.option("--probe", is_flag=True, help="Make one call, to learn whether another model answers under its name now.")
 @budget_option
 @reveal_option
 @with_output

@@ -35,7 +35,7 @@ def check(output: Output, eval_path: str) -> None:
         "splits": Counter(case.split for case in case_set.cases),
         "tags": Counter(tag for case in case_set.cases for tag in case.tags),
     }
-    notices = list(dict.fromkeys(case_set.notices + advice(case_set.cases)))
+    notices = list(dict.fromkeys(case_set.notices + advice(case_set)))
     lines = [f"OK  {file.eval.name}: set v{version.number} ({version.version}), {counted(version.cases, 'case')}"]
     lines += [
         f"{name}: {listed((f'{k} {n:,}' for k, n in found.most_common()), 8)}"

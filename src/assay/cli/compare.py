@@ -32,7 +32,7 @@ MOST_BROKEN, MOST_FIXED = 5, 2
 @click.option("--amend", metavar="REASON", help="Why a run that is worse than the present baseline takes its place.")
 @with_output
 def baseline(output: Output, run_name: str, eval_path: Path | None, amend: str | None) -> None:
-    """Pin a run in <eval>.baseline.json. Later runs are compared with it, and its cases are frozen."""
+    """Pin a run in <eval>.baseline.json. Later runs are compared with it, and may not change its cases."""
     eval_name = load_eval(eval_path).eval.name if eval_path else None
     run = find_run(output.store, run_name, eval_name)
     plan = run.plan

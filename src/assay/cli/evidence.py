@@ -30,7 +30,9 @@ def _date(option: str, text: str | None, locale: str | None) -> datetime | None:
 @click.command()
 @eval_argument
 @click.option("--since", metavar="DATE", help="The start of the period, in UTC. [the first record]")
-@click.option("-o", "--output", "--out", "path", type=Path, metavar="FILE", help="[EVAL-evidence-TODAY.zip]")
+@click.option(
+    "-o", "--output", "--out", "path", type=Path, metavar="FILE", help="Where to write it. [EVAL-evidence-TODAY.zip]"
+)
 @with_output
 def evidence(output: Output, eval_path: str, since: str | None, path: Path | None) -> int:
     """Write one archive for an auditor. It holds no text of a case or an answer.
@@ -83,7 +85,7 @@ def verify(output: Output) -> int:
 @click.command()
 @click.argument("names", metavar="[RUN_OR_BATCH]...", nargs=-1)
 @click.option("--before", metavar="DATE", help="Every run and batch of --eval that was made before this, in UTC.")
-@click.option("--eval", "eval_path", metavar="EVAL")
+@click.option("--eval", "eval_path", metavar="EVAL", help="With --before: the eval whose runs and batches go.")
 @click.option("--reason", metavar="TEXT", help="Why, for the record.")
 @click.option("--yes", is_flag=True, help="Don't ask for confirmation.")
 @with_output

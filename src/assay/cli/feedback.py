@@ -130,10 +130,19 @@ def import_feedback(output: Output, eval_path: str, files: tuple[str, ...], fiel
 @click.argument("candidate")
 @click.option("--expected", metavar="TEXT", multiple=True, help="A right answer. [the correction]")
 @click.option("--criterion", "criteria", metavar="QUESTION", multiple=True, help="A yes/no question for the judge.")
-@click.option("--tag", "tags", metavar="TAG", multiple=True)
-@click.option("--var", "variables", metavar="NAME=VALUE", multiple=True, callback=pairs, help="[as logged]")
-@click.option("--input", "given", metavar="TEXT", help="In place of the logged input, such as one without masks.")
-@click.option("--id", "case_id", metavar="ID")
+@click.option("--tag", "tags", metavar="TAG", multiple=True, help="Give the case this tag. Repeatable.")
+@click.option(
+    "--var",
+    "variables",
+    metavar="NAME=VALUE",
+    multiple=True,
+    callback=pairs,
+    help="Set a variable of the case. [as logged]",
+)
+@click.option(
+    "--input", "given", metavar="TEXT", help="Use this in place of the logged input, as where that has masks."
+)
+@click.option("--id", "case_id", metavar="ID", help="The new case's id.")
 @with_output
 def promote(
     output: Output,

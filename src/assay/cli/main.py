@@ -25,11 +25,11 @@ COMMANDS = {
         "runs": ("runs", "List runs."),
         "show": ("runs", "Show a run, or one case of it."),
         "report": ("runs", "Write a run as one HTML file."),
-        "sql": ("runs", "Query the store."),
+        "sql": ("runs", "Query the stored results with SQL."),
     },
     "Compare": {
-        "baseline": ("compare", "Pin a run that later runs are held to."),
-        "compare": ("compare", "Did B get worse than A?"),
+        "baseline": ("compare", "Choose the run that later runs are compared with."),
+        "compare": ("compare", "Say whether one run or system is worse than another."),
         "pairwise": ("calibrate", "Ask the judge which of two systems answers better."),
     },
     "Trust the judge": {
@@ -39,13 +39,13 @@ COMMANDS = {
     "Keep watch": {
         "monitor": ("monitor", "Run an eval and raise alerts."),
         "alerts": ("monitor", "List and acknowledge alerts."),
-        "serve": ("serve", "Keep a local Prefect server and the evals' schedules."),
+        "serve": ("serve", "Run the evals on their schedules, on this machine."),
         "deploy": ("serve", "Put the evals' schedules on a Prefect work pool."),
         "ingest": ("ingest", "Read and score answers logged in production."),
         "feedback": ("feedback", "Turn corrections and escalations into cases."),
         "workflow": ("feedback", "Import workflow figures, to see them beside the scores."),
     },
-    "Account for it": {
+    "Keep records": {
         "evidence": ("evidence", "Write an archive for an auditor."),
         "verify": ("evidence", "Find stored files that are changed or missing."),
         "purge": ("evidence", "Delete runs or batches, leaving a record."),

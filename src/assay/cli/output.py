@@ -74,9 +74,12 @@ def with_output(command: Callable[..., int | None]) -> Callable[..., int | None]
     """Adds `--store` and `--json`, and passes an `Output` first. What the command returns is the exit code."""
 
     @click.option(
-        "--store", "store_uri", metavar="URI", help="A folder or s3://bucket/prefix. [ASSAY_STORE, or .assay]"
+        "--store",
+        "store_uri",
+        metavar="URI",
+        help="Where results are kept: a folder or s3://bucket/prefix. [ASSAY_STORE, or .assay]",
     )
-    @click.option("--json", "is_json", is_flag=True, help="One JSON document on stdout, and all else on stderr.")
+    @click.option("--json", "is_json", is_flag=True, help="Print one JSON document on stdout, and all else on stderr.")
     @wraps(command)
     def with_options(store_uri: str | None, is_json: bool, **arguments: Any) -> int | None:
         return command(Output(store_uri, is_json), **arguments)
@@ -117,7 +120,7 @@ field_option = click.option(
     metavar="FIELD=COLUMN",
     multiple=True,
     callback=pairs,
-    help="Where a column has another name, as in input=request.question.",
+    help="Read a field from another column, as in input=request.question. Repeatable.",
 )
 
 

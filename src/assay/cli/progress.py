@@ -45,8 +45,7 @@ def _words(run: LiveRun) -> str:
     parts = [f"{min(progress.answered, progress.total):,} of {progress.total:,} answered"]
     parts += [f"{min(progress.scored, progress.total):,} scored"] if run.spec.criteria else []
     parts += [f"{progress.errors:,} failed"] if progress.errors else []
-    jobs = dict(run.session.jobs.states) if "session" in vars(run) and run.session.jobs else {}
-    parts += [f"batch {job}: {state}" for job, state in list(jobs.items())[:3]]
+    parts += [f"batch {job}: {state}" for job, state in list(run.jobs.states.items())[:3]]
     return " · ".join(parts + ([dollars(run.budget.spent)] if run.budget.spent else []))
 
 

@@ -22,22 +22,28 @@ _FILE = click.Path(dir_okay=False, writable=True, path_type=Path)
 
 @click.command()
 @eval_argument
-@click.option("--system", "systems", multiple=True, metavar="NAME", help="Only this system. Repeatable.")
-@click.option("--tag", "tags", multiple=True, metavar="TAG", help="Only cases with this tag. Repeatable.")
-@click.option("--case", "cases", multiple=True, metavar="ID", help="Only this case. Repeatable.")
-@click.option("--failed", is_flag=True, help="Only the cases that did not pass in the latest run.")
-@click.option("--holdout", is_flag=True, help="Run the holdout cases too.")
-@click.option("--amend", metavar="REASON", help="Why cases that the baseline froze were changed.")
-@click.option("--resume", is_flag=False, flag_value="latest", metavar="[RUN]", help="Do only what a run is missing.")
+@click.option("--system", "systems", multiple=True, metavar="NAME", help="Run only this system. Repeatable.")
+@click.option("--tag", "tags", multiple=True, metavar="TAG", help="Run only the cases with this tag. Repeatable.")
+@click.option("--case", "cases", multiple=True, metavar="ID", help="Run only this case. Repeatable.")
+@click.option("--failed", is_flag=True, help="Run only the cases that did not pass in the latest run.")
+@click.option("--holdout", is_flag=True, help="Also run the holdout: the cases that are kept out of daily work.")
+@click.option("--amend", metavar="REASON", help="Accept that cases have changed since the baseline, and record why.")
+@click.option(
+    "--resume",
+    is_flag=False,
+    flag_value="latest",
+    metavar="[RUN]",
+    help="Finish a run, paying only for what it is missing.",
+)
 @click.option("--reuse", is_flag=True, help="Take unchanged answers and judgements from earlier runs.")
 @click.option("--rescore", metavar="RUN", help="Score a run's answers anew, without asking the systems.")
 @click.option("--baseline", metavar="RUN", help="Compare with this run, not with the pinned baseline.")
-@click.option("--no-baseline", is_flag=True, help="Compare with nothing, and ignore the freeze.")
-@click.option("--budget", type=float, metavar="USD", help="Stop, resumably, once this much is spent.")
+@click.option("--no-baseline", is_flag=True, help="Ignore the baseline, also where its cases have changed.")
+@click.option("--budget", type=float, metavar="USD", help="Stop once this much is spent. --resume goes on from there.")
 @click.option("--dry-run", is_flag=True, help="Show the calls and their cost, and make none.")
 @click.option("--stop-early", is_flag=True, help="Stop once the verdict is settled.")
 @click.option("--race", is_flag=True, help="Find the best system, and drop each other one once it can't win.")
-@click.option("--workers", type=int, default=1, metavar="N", help="Processes to use.")
+@click.option("--workers", type=int, default=1, metavar="N", help="Spread the work over this many processes.")
 @click.option("--dask", metavar="ADDRESS", help="Run on a Dask cluster.")
 @click.option("--junit", type=_FILE, metavar="FILE", help="Write JUnit XML, for CI.")
 @click.option("--markdown", type=_FILE, metavar="FILE", help="Write a pull-request comment.")
@@ -129,13 +135,17 @@ def _clear(path: Path) -> None:
 def _dry_run(output: Output, request: RunRequest) -> int:
     from assay.core.formatting import counted, dollars
     from assay.report.document import table
+    from assay.results.findings.traps import shutdowns
     from assay.runs.estimate import estimate
     from assay.runs.preparation import prepare
 
     def cost(low: float | None, high: float | None) -> str:
         return "no price" if low is None or high is None else f"{dollars(low)} to {dollars(high)}" if high else "free"
 
-    found = estimate(prepare(request, dry=True))
+    prepared = prepare(request, dry=True)
+    found = estimate(prepared)
+    for finding in shutdowns(prepared.spec):
+        output.say(finding.message)
     rows = [[part.name, f"{part.calls:,}", cost(part.low, part.high)] for part in found.systems]
     if user := found.user:
         rows.append(["the user", f"up to {user.calls:,}", cost(user.low, user.high)])

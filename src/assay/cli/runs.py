@@ -19,7 +19,9 @@ MOST_ROWS = 200
 
 @click.command()
 @click.argument("eval_name", metavar="[EVAL]", required=False)
-@click.option("--limit", "-n", default=20, type=click.IntRange(1), help="How many of the latest.", show_default=True)
+@click.option(
+    "--limit", "-n", default=20, type=click.IntRange(1), help="List at most this many runs.", show_default=True
+)
 @with_output
 def runs(output: Output, eval_name: str | None, limit: int) -> None:
     """List runs, the latest first. EVAL is an eval's name or file."""

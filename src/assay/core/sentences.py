@@ -13,6 +13,8 @@ _SMALL_WORDS = {
     "de": {"die", "das", "ist", "und", "nicht", "sie", "für", "von", "zu", "im", "nach", "ein", "eine", "es", "gilt"},
     "da": {"og", "det", "ikke", "på", "af", "til", "skal", "kan", "efter", "stk", "jf", "en", "et", "er", "med"},
 }
+# Chinese and Japanese put no spaces between words, so each sign counts as one.
+ANY_WORD = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]|[^\W\u3040-\u30ff\u3400-\u9fff]+")
 _WORD = re.compile(r"[^\W\d]+")
 _MARKER = re.compile(r"\[[^\[\]\n]{1,200}\](?:\([^()\s]{1,500}\))?|【[^【】\n]{1,200}】")
 # A line that goes on in lower case was only wrapped.

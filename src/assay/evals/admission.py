@@ -55,7 +55,7 @@ def admit(store: Store, file: EvalFile, case_set: CaseSet) -> SetVersion:
     versions = history(store, name)
     if all(version.version != case_set.version for version in versions):
         save_version(store, name, case_set)
-        case_set.notices += advice(case_set.cases)
+        case_set.notices += advice(case_set)
         versions = history(store, name)
     return next(version for version in versions if version.version == case_set.version)
 

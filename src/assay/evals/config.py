@@ -23,11 +23,15 @@ from assay.evals.usercode.functions import FunctionReference
 
 
 class Limits(Config):
-    min: Amount | None = None
-    max: Amount | None = None
+    """Limits on one metric."""
+
+    min: Amount | None = Field(None, description="The lowest value that passes.")
+    max: Amount | None = Field(None, description="The highest value that passes.")
     max_drop: Amount | None = Field(None, ge=0, description="The most it may fall below the baseline.")
     max_ratio: float | None = Field(None, gt=0, description="The most it may be, as a multiple of the baseline.")
-    confidence: float | None = Field(None, gt=0.5, lt=1, description="The interval must clear the limit too.")
+    confidence: float | None = Field(
+        None, gt=0.5, lt=1, description="With 0.95, the 95% interval must clear the limit too."
+    )
 
     @property
     def is_empty(self) -> bool:
@@ -53,18 +57,24 @@ class Limits(Config):
 
 
 class Threshold(Limits):
+    """What a metric must reach for a run to pass."""
+
     tags: dict[str, Limits] = Field({}, description="Limits for the cases with a tag.")
 
 
 class MonitorConfig(Config):
+    """When the eval runs by itself, what it watches, and who is told."""
+
     cron: str | None = Field(None, description='When runs are due, as in "0 6 * * *".')
-    timezone: str = Field("UTC", description="Of the schedule, as in Europe/Copenhagen.")
-    notify: Texts = Field([], description="Apprise URLs.")
+    timezone: str = Field("UTC", description="The schedule's time zone, as in Europe/Copenhagen.")
+    notify: Texts = Field([], description="The Apprise URLs that get each notice.")
     max_cost_ratio: float = Field(1.5, gt=1, description="Alert past this multiple of the usual cost per case.")
     max_latency_ratio: float = Field(2, gt=1, description="Alert past this multiple of the usual median latency.")
     max_errors: Share = Field(0.1, description="Alert at once when a larger share of the results is missing.")
     logs: Texts = Field([], description="Files, folders or globs of production logs, which each pass reads.")
-    log_fields: dict[str, str] = Field({}, description="The column for a field of a log, where its name differs.")
+    log_fields: dict[str, str] = Field(
+        {}, description="Which column holds a field of a log, where it has another name."
+    )
     max_judged: int = Field(300, ge=0, description="The most logged answers that one pass puts to the judge.")
     max_silence_hours: float = Field(36, gt=0, description="Alert when the logs have had no request for so long.")
     spot_check_days: int = Field(90, ge=1, description="Alert when people have not checked the judge for so long.")
@@ -75,6 +85,8 @@ class MonitorConfig(Config):
 
 
 class MaskStep(Config):
+    """A function of your own that masks logged text."""
+
     function: FunctionReference = Field(description="Takes a text and returns it masked, as in names.py:mask.")
     interpreter: str | None = Field(None, description="The Python that runs it, as in .venv/bin/python.")
 
@@ -86,21 +98,31 @@ def _function_alone(data: Any) -> Any:
 class Eval(Config):
     """An eval: its cases, the systems that answer them, how answers are scored, and what is good enough."""
 
-    name: str = Field("eval", min_length=1, description="Defaults to the file's name.")
-    cases: str | list[str] | list[dict[str, Any]] = Field(
-        description="A csv, tsv, xlsx, jsonl, json, yaml or parquet file, or several."
+    name: str = Field(
+        "eval", min_length=1, description="The eval's name in the store. The default is the name of the file."
     )
-    fields: dict[str, str | None] = Field({}, description="The column for a field of a case, where its name differs.")
-    expectations: list[JsonObject] = Field([], description="Great Expectations for each new version of the set.")
-    repeats: int = Field(3, ge=1, le=1000, description="Trials of each case.")
-    locale: str | None = Field(None, description="Settles forms such as 1.500 and 03/04/2026.")
+    cases: str | list[str] | list[dict[str, Any]] = Field(
+        description="A csv, tsv, xlsx, jsonl, json, yaml or parquet file, a list of files, or the cases."
+    )
+    fields: dict[str, str | None] = Field(
+        {}, description="Which column holds a field of a case, where it has another name."
+    )
+    expectations: list[JsonObject] = Field(
+        [], description="Great Expectations that each new version of the set must meet."
+    )
+    repeats: int = Field(3, ge=1, le=1000, description="How many times each case is asked.")
+    locale: str | None = Field(None, description="The language code that says how to read 1.500 and 03/04/2026.")
     allow_errors: Share = Field(0, lt=1, description="The share of results that may be missing.")
-    systems: dict[str, AnySystem] = Field(min_length=1)
+    systems: dict[str, AnySystem] = Field(
+        min_length=1, description="The models or apps that answer the cases, by name."
+    )
     user: SimulatedUser | None = Field(None, description="A model that plays the user in cases with a `goal`.")
-    checks: dict[str, AnyCheck] = {}
-    judge: JudgeConfig | None = None
-    gate: dict[str, Threshold] = {}
-    monitor: MonitorConfig = MonitorConfig()
+    checks: dict[str, AnyCheck] = Field({}, description="The rules that score each answer without a judge, by name.")
+    judge: JudgeConfig | None = Field(None, description="The model that answers questions about each answer.")
+    gate: dict[str, Threshold] = Field({}, description="The thresholds that a run must meet, by metric.")
+    monitor: MonitorConfig = Field(
+        MonitorConfig(), description="The schedule, the logs to watch, and who gets the alerts."
+    )
     mask: Annotated[MaskStep | None, BeforeValidator(_function_alone, json_schema_input_type=str | MaskStep)] = Field(
         None, description="Your own step in masking logs, after the built-in ones."
     )

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Annotated, ClassVar, Literal
 
-from pydantic import BeforeValidator
+from pydantic import BeforeValidator, Field
 
 from assay.core.answers import Answer
 from assay.core.metrics import ANY_OTHER, OWN_RATE, RATE, Metric, Metrics
@@ -43,7 +43,10 @@ class Scorer(Config):
     SCORES_ANSWER: ClassVar[bool] = True
 
     type: str
-    role: Role = "hard"
+    role: Role = Field(
+        "hard",
+        description="`hard` must pass, `boundary` fails the run if it fails once, and `measure` is only reported.",
+    )
 
     def prepare(self, setup: Setup) -> None:
         """Get ready, before anything is spent. Raises ValueError, naming the case, for what could not be scored."""

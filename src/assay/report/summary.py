@@ -60,7 +60,8 @@ def summary_document(
     """`resume` is the command that fills in missing results, and `store` ends any other."""
     is_brief, is_fan_out = detail == "screen", len(summary.systems) > 1
     blocks: list[Block] = [Heading(summary.verdict, summary.eval, summary.reason), line((facts(summary), "quiet"))]
-    warnings = [finding_text(finding, summary) for finding in summary.findings if finding.level == "warning"]
+    findings = [finding for finding in summary.findings if detail == "full" or not finding.is_repeat]
+    warnings = [finding_text(finding, summary) for finding in findings if finding.level == "warning"]
     blocks += map(Note, [*cautions(summary), *(warnings[:MOST_FINDINGS] if is_brief else warnings)])
     if is_fan_out:
         blocks += [BLANK, *_systems_table(summary, is_brief)]
@@ -73,7 +74,7 @@ def summary_document(
             blocks += [BLANK, *_metrics_table(title, system, detail)]
         if failures := _failures(title, system, detail):
             blocks += [BLANK, *failures]
-    insights = [finding for finding in summary.findings if finding.level == "insight"]
+    insights = [finding for finding in findings if finding.level == "insight"]
     blocks += [BLANK] if insights else []
     for finding in insights[:MOST_FINDINGS] if is_brief else insights:
         blocks += _insight(finding, summary, is_brief)

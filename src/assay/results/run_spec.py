@@ -6,8 +6,11 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
+from assay.evals.calls.limits import CallLimits
+from assay.evals.calls.model import ModelConfig
 from assay.evals.cases.case import Case
 from assay.evals.cases.sets import CaseSet
+from assay.evals.checks.similarity import Similarity
 from assay.evals.config import Eval
 from assay.evals.judge.criterion import Criterion
 from assay.evals.loading import EvalFile
@@ -43,6 +46,17 @@ class RunSpec:
             return cases
         random.Random(self.plan.seed).shuffle(cases)
         return sorted(cases, key=lambda case: case.id not in self.first_cases)
+
+    @property
+    def called(self) -> list[CallLimits]:
+        """All that answers its calls."""
+        judge = self.eval.judge
+        return [*self.live_systems.values(), *filter(None, [judge if judge and judge.model else None, self.user])]
+
+    @property
+    def models(self) -> list[ModelConfig]:
+        embedders = [check.embedder for check in self.eval.checks.values() if isinstance(check, Similarity)]
+        return [each for each in (*self.called, *embedders) if isinstance(each, ModelConfig)]
 
     @cached_property
     def first_cases(self) -> set[str]:

@@ -30,6 +30,7 @@ from assay.runs.resuming import (
     find_resumable,
     merged,
     opened_by,
+    pending_batches,
     require_nothing_to_resume,
     require_same_inputs,
     require_unchanged,
@@ -101,6 +102,8 @@ def _prepare(request: RunRequest, file: EvalFile, *, dry: bool) -> Prepared:
     validate(run, request)
     if request.reuse:
         require_nothing_to_resume(store, plan)
+    if not resumed and any(model.batch for model in run.models):
+        notices += pending_batches(store, plan.eval)
     reuse = Reuse(run, rescored) if request.reuse or rescored else None
     if reuse:
         paid_by = {rescored.plan.run_id: rescored.plan.oldest_answers} if rescored else reuse.paid_by

@@ -20,6 +20,7 @@ from assay.results.record.stored import (
     StoredRun,
     clear_work,
     find_run,
+    jobs_folder,
     list_runs,
     published,
     unfinished,
@@ -60,24 +61,31 @@ def _successor_id(run_id: str) -> str:
     return digest(run_id, "resumed", length=12)
 
 
-def find_resumable(store: Store, eval_name: str, name: str, *, may_be_finished: bool = False) -> Resumable | None:
+def find_resumable(store: Store, eval_name: str, name: str) -> Resumable | None:
     """None where the eval has no run at all, as when the first was killed before it had a plan."""
-    under_way = {plan.run_id: plan for plan in unfinished(store) if plan.eval == eval_name}
+    under_way = _under_way(store, eval_name)
     if name == LATEST:
-        candidates = [*under_way.values(), *(StoredRun(store, e).plan for e in list_runs(store, eval_name)[-1:])]
-        if not candidates:
+        if not (run_id := _latest(store, eval_name, under_way)):
             return None
-        run_id = max(candidates, key=lambda plan: plan.started_at).run_id
     else:
         matching = [run_id for run_id in under_way if run_id.startswith(name)]
         run_id = matching[0] if len(matching) == 1 else find_run(store, name).plan.run_id
     resumable = _follow(store, run_id, under_way)
     if resumable.plan.eval != eval_name:
         raise InputError(f'Run {run_id} belongs to the eval "{resumable.plan.eval}". Resume it with that eval.')
-    if name == LATEST and resumable.is_finished and run_id not in under_way and not may_be_finished:
+    if name == LATEST and resumable.is_finished and run_id not in under_way:
         # Repeating its verdict would let a script that always resumes pass without asking anything.
         raise InputError(f"There is nothing to resume: the last run has its verdict. See it with: assay show {run_id}")
     return resumable
+
+
+def _latest(store: Store, eval_name: str, under_way: dict[str, Plan]) -> str | None:
+    plans = [*under_way.values(), *(StoredRun(store, entry).plan for entry in list_runs(store, eval_name)[-1:])]
+    return max(plans, key=lambda plan: plan.started_at).run_id if plans else None
+
+
+def _under_way(store: Store, eval_name: str) -> dict[str, Plan]:
+    return {plan.run_id: plan for plan in unfinished(store) if plan.eval == eval_name}
 
 
 def _follow(store: Store, run_id: str, under_way: dict[str, Plan]) -> Resumable:
@@ -98,7 +106,8 @@ def _follow(store: Store, run_id: str, under_way: dict[str, Plan]) -> Resumable:
 
 def require_nothing_to_resume(store: Store, now: Plan) -> None:
     """`--reuse` reads finished runs only, and would pay again for the answers and batch jobs of an interrupted one."""
-    resumable = find_resumable(store, now.eval, LATEST, may_be_finished=True)
+    under_way = _under_way(store, now.eval)
+    resumable = (run_id := _latest(store, now.eval, under_way)) and _follow(store, run_id, under_way)
     if not resumable or resumable.is_finished or resumable.source:
         return
     if not _changes(old := resumable.plan, now):
@@ -106,6 +115,15 @@ def require_nothing_to_resume(store: Store, now: Plan) -> None:
             f"Run {old.run_id} has not ended, and --reuse would pay again for what it has asked. "
             f"Finish it with --resume {old.run_id}, or leave out --reuse."
         )
+
+
+def pending_batches(store: Store, eval_name: str) -> list[str]:
+    """A notice for each unfinished run that has submitted a batch job, which a new run would pay for again."""
+    return [
+        f"Run {run_id} has batch jobs that are paid for and not collected. --resume {run_id} would pick them up."
+        for run_id in _under_way(store, eval_name)
+        if store.objects.list(jobs_folder(run_id))
+    ]
 
 
 def _changes(old: Plan, now: Plan) -> list[str]:

@@ -1,6 +1,6 @@
 """`--reuse` and `--rescore`: finding the answers and judgements of earlier runs that still hold."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
@@ -34,13 +34,20 @@ def judged_mark(answer: Answer) -> str:
     return digest(mask(orjson.dumps(seen).decode()))
 
 
-def entries_of(source: StoredRun, system: str, wanted: pl.DataFrame, scores: pl.DataFrame) -> Iterator[Entry]:
-    """The answers whose `case_id` and `trial` are wanted, each with those of `scores` that are its own."""
+def entries_of(
+    source: StoredRun, system: str, pick: Callable[[pl.DataFrame], pl.DataFrame], scores: pl.DataFrame
+) -> Iterator[Entry]:
+    """The stored answers that `pick` keeps, each with those of `scores` that are its own."""
     details = source.read(ANSWER_DETAILS, None, system)
     for group in source.store.row_groups(source.files(ANSWERS, system)):
-        answers = with_details(pl.DataFrame(group).join(wanted, on=_KEY, how="semi"), details)
+        answers = with_details(pick(pl.DataFrame(group)), details)
+        # The answer and its judgement were paid for in an earlier run.
         answers = answers.with_columns(pl.col("reused_from").fill_null(source.plan.run_id), judge_cost=pl.lit(None))
         yield from entries_from_rows(answers, scores.join(answers.select("case_id"), on="case_id", how="semi"))
+
+
+def _only(wanted: pl.DataFrame) -> Callable[[pl.DataFrame], pl.DataFrame]:
+    return lambda answers: answers.join(wanted, on=_KEY, how="semi")
 
 
 @dataclass
@@ -133,7 +140,7 @@ class Reuse:
 
     def answers(self, system: str) -> Iterator[Entry]:
         for taken in self._taken.get(system, ()):
-            yield from entries_of(taken.source, taken.system, taken.rows, pl.DataFrame(schema=SCORES.types))
+            yield from entries_of(taken.source, taken.system, _only(taken.rows), pl.DataFrame(schema=SCORES.types))
 
     def judgements(self, system: str) -> Iterator[Entry]:
         """Offers, each for whichever answer to its case has its mark. The newest come first."""
@@ -161,7 +168,7 @@ class Reuse:
                 is_wanted = WORTH_KEEPING & pl.col("scorer").is_in(names) & ~pl.col("reason").str.ends_with(SPARED)
                 scores = source.read(SCORES, None, theirs, is_wanted).filter(self._is_unchanged(source, as_asked=False))
                 lacking -= set(source.read(ANSWERS, ["case_id"], theirs)["case_id"])
-                for entry in entries_of(source, theirs, scores.select(_KEY), scores):
+                for entry in entries_of(source, theirs, _only(scores.select(_KEY)), scores):
                     offer = {"of": judged_mark(Answer(**entry["answer"])), "judgement": entry["judgement"]}
                     yield (
                         {key: entry[key] for key in _KEY}

@@ -9,10 +9,9 @@ from assay.calibration.labelled_set import LabelledAnswers
 from assay.core.masking import mask
 from assay.evals.calls.batches import Jobs
 from assay.evals.calls.caller import WHOLE, Budget, CallSession, Part
-from assay.evals.calls.limits import CallLimits
 from assay.evals.loading import EvalSource
 from assay.results.record.plan import Plan
-from assay.results.record.stored import plan_key, work_folder
+from assay.results.record.stored import jobs_folder, plan_key, work_folder
 from assay.results.run_spec import RunSpec
 from assay.runs.preparation import Prepared, prepare
 from assay.runs.request import RunRequest
@@ -57,18 +56,13 @@ class LiveRun:
         run_id = self.spec.plan.run_id
         return Lease(self.spec.store.objects, f"{work_folder(run_id)}/lease", f"Run {run_id}")
 
-    @property
-    def called(self) -> list[CallLimits]:
-        judge = self.spec.eval.judge
-        return [
-            *self.spec.live_systems.values(),
-            *filter(None, [judge if judge and judge.model else None, self.spec.user]),
-        ]
-
     @cached_property
     def session(self) -> CallSession:
-        jobs = Jobs(self.spec.store.objects, f"{work_folder(self.spec.plan.run_id)}/batches")
-        return CallSession(self.called, self.budget, self._part, jobs)
+        return CallSession(self.spec.called, self.budget, self._part, self.jobs)
+
+    @cached_property
+    def jobs(self) -> Jobs:
+        return Jobs(self.spec.store.objects, jobs_folder(self.spec.plan.run_id))
 
     @cached_property
     def judging(self) -> JudgingService:

@@ -6,14 +6,15 @@ from collections.abc import Iterable, Iterator
 import polars as pl
 
 from assay.evals.systems.recorded import RecordedSystem
-from assay.results.record.rows import IS_FINAL, WORTH_KEEPING, Entry, entries_from_rows, with_details
+from assay.results.record.rows import IS_FINAL, WORTH_KEEPING, Entry, entries_from_rows
 from assay.results.record.stored import StoredRun, plan_key, published
 from assay.results.run_spec import RunSpec
 from assay.runs.publishing import has_sealed_verdict
+from assay.runs.reuse import entries_of
 from assay.runs.run import LiveRun
 from assay.runs.shards import RunRef, StoredShard, further_shard, served_so_far, shards_of
 from assay.store.journal import encode_entry
-from assay.store.tables import ANSWER_DETAILS, ANSWERS, CONFIRMATION_ANSWERS, CONFIRMATION_SCORES, SCORES
+from assay.store.tables import CONFIRMATION_ANSWERS, CONFIRMATION_SCORES, SCORES
 
 MOST_BUFFERED_BYTES = 16_000_000
 
@@ -55,17 +56,16 @@ def _reused(run: RunSpec, source: StoredRun, name: str) -> Iterator[Entry]:
     # A rescore is offered the judgements that still hold, and people's labels may have been corrected.
     keeps_judgements = bool(run.plan.is_resumed and run.eval.judge and run.eval.judge.model)
     scores = source.read(SCORES, None, name, WORTH_KEEPING & pl.lit(keeps_judgements))
-    details = source.read(ANSWER_DETAILS, None, name)
-    for group in run.store.row_groups(source.files(ANSWERS, name)):
-        answers = with_details(pl.DataFrame(group), details).with_columns(reused_from=pl.lit(source.plan.run_id))
-        # It was paid for in the earlier run.
-        answers = answers.with_columns(judge_cost=pl.lit(None))
+
+    def pick(answers: pl.DataFrame) -> pl.DataFrame:
+        answers = answers.with_columns(reused_from=pl.lit(source.plan.run_id))
         if not run.plan.is_rescore:
-            answers = answers.filter(IS_FINAL)
-        elif not run.plan.is_resumed:
-            # Nothing is asked again, so an error keeps its cause.
-            answers = answers.with_columns(error=f"in run {source.plan.run_id}: " + pl.col("error"))
-        yield from entries_from_rows(answers, scores.join(answers.select("case_id"), on="case_id", how="semi"))
+            return answers.filter(IS_FINAL)
+        # Nothing is asked again, so an error keeps its cause.
+        origin = "" if run.plan.is_resumed else f"in run {source.plan.run_id}: "
+        return answers.with_columns(error=origin + pl.col("error"))
+
+    yield from entries_of(source, name, pick, scores)
     if not run.plan.is_rescore:
         # Errors are not carried over, and a recorded one has no other way back in.
         yield from (entry for entry in _recorded(run, name) if entry["answer"].status == "error")

@@ -16,6 +16,12 @@ from assay.store.store import Store
 from assay.store.tables import ALL_TABLES
 
 SMALL_FILE, MOST_KEPT_FILES = 2_000_000, 64
+# docs/guides/query-the-tables.md has the same text, for those who use DuckDB without assay.
+VIEWS = {
+    "standing_labels": """select * from labels
+qualify row_number() over (partition by eval, answer_key, criterion, lower("by") order by "at" desc) = 1
+    and verdict is not null""",
+}
 _LONG_AGO = datetime(2000, 1, 1, tzinfo=UTC)
 # The types that polars or JSON has no place for.
 _TEXT_ONLY = re.compile(r"\b(INTERVAL|BLOB|BIT|UNION|VARIANT|BIGNUM|UUID|TIME WITH)\b")
@@ -67,16 +73,20 @@ def query(store: Store, sql: str, *, reveal: bool = False) -> pl.DataFrame:
             raise InputError("Give one SELECT query: the store's rows are never edited.")
         # Only the tables that it may name, since each view costs a listing.
         words = set(re.findall(r"\w+", sql.lower()))
+        views = {name: text for name, text in VIEWS.items() if words & {name, "tables", "information_schema"}}
+        words.update(re.findall(r"\w+", " ".join(views.values())))
         for name, table in ALL_TABLES.items():
             if name in words or words & {"tables", "information_schema"}:
                 files = {store.objects.path(key): size for key, size in store.files(table).items()}
                 s3.known |= files
                 prefix = "" if store.objects.is_local else "s3://"
                 _add_view(connection, table, [prefix + path for path in files], reveal)
+        for name, text in views.items():
+            connection.execute(f"CREATE VIEW {name} AS {text}")
         return _frame(connection, sql)
     except duckdb.CatalogException as error:
         cause = str(error).splitlines()[0]
-        tables = f" The tables are {listed(ALL_TABLES, 40)}." if "Table with name" in cause else ""
+        tables = f" The tables are {listed([*ALL_TABLES, *VIEWS], 40)}." if "Table with name" in cause else ""
         raise InputError(f"The query failed: {cause}{tables}") from None
     except duckdb.Error as error:
         raise InputError(f"The query failed: {error}") from None

@@ -78,7 +78,7 @@ def test_ids_come_from_the_input_and_survive_other_edits():
     before = read_set([{"input": " Hi ", "expected": "a"}], {}).cases[0].id
     assert read_set([{"input": "Hi", "expected": "b"}], {}).cases[0].id == before
     twins = read_set([{"input": "Hi", "lang": "de"}, {"input": "Hi", "lang": "da"}, {"input": "Hi", "lang": "da"}], {})
-    assert (len(twins.cases), twins.notices) == (2, ["1 identical row was merged."])
+    assert (len(twins.cases), twins.remarks) == (2, ["1 identical row was merged."])
 
 
 def test_tags_in_another_letter_case_are_one_tag():
@@ -107,7 +107,7 @@ def test_fields_outrank_names_and_aliases(tmp_path):
     case_set = read(tmp_path, "c.csv", "Frage,input,Answer,kind\nq,other,a,invoice\n", input="frage", kind=None)
     case = case_set.cases[0]
     assert (case.input, case.expected, case.variables) == ("q", "a", {"input": "other", "kind": "invoice"})
-    assert case_set.notices == ['c.csv: the column "answer" is read as expected.']
+    assert case_set.remarks == ['c.csv: the column "answer" is read as expected.']
 
 
 def test_versions_are_checked_stored_and_compared(project):

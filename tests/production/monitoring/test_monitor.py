@@ -264,3 +264,12 @@ def test_two_evals_with_the_default_name_never_share_a_store(watched, tmp_path_f
     # A folder that has moved is the same eval.
     first.path.unlink()
     assert second.run().verdict == "ungated"
+
+
+def test_a_shutdown_is_told_once_for_each_model(watched):
+    for model, told in [("gpt-5-mini", 1), ("gpt-5-mini", 1), ("gpt-5-mini", 1), ("gpt-4", 2)]:
+        hosted = {"model": f"openai/{model}", "api_key": "none", "params": {"api_base": watched.endpoint.url}}
+        watched.project.change(systems={"bot": hosted}, repeats=1)
+        watched.one_pass()
+        messages = [notice["message"] for notice in watched.webhook.notices if "shut down" in notice["message"]]
+        assert len(messages) == told and f"openai/{model} was due" in messages[-1]

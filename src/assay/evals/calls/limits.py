@@ -17,12 +17,14 @@ CALM_SECONDS = 2
 
 
 class CallLimits(Config):
-    concurrency: int | None = Field(None, ge=1, le=10_000, description="Calls at once to this endpoint; default 16.")
-    rpm: float | None = Field(None, gt=0, description="Requests per minute to this endpoint.")
-    tpm: float | None = Field(None, gt=0, description="Tokens per minute to this endpoint.")
-    timeout: float = Field(120, gt=0, description="Seconds for one call.")
+    concurrency: int | None = Field(
+        None, ge=1, le=10000, description="The most calls at once to this endpoint. The default is 16."
+    )
+    rpm: float | None = Field(None, gt=0, description="The most requests a minute to this endpoint.")
+    tpm: float | None = Field(None, gt=0, description="The most tokens a minute to this endpoint.")
+    timeout: float = Field(120, gt=0, description="The most seconds that one call may take.")
     retries: int = Field(
-        10, ge=0, le=100, description="Further tries after a passing fault. Unless set, an outage is waited out."
+        10, ge=0, le=100, description="How often a failed call is tried again. Unless set, an outage is waited out."
     )
 
     # These change how answers are fetched, not what they are, so no fingerprint counts them.

@@ -7,7 +7,7 @@ import re
 import warnings
 from contextlib import suppress
 from contextvars import ContextVar
-from datetime import timedelta
+from datetime import date, timedelta
 from functools import partial, wraps
 from importlib import import_module
 from importlib.util import find_spec
@@ -91,7 +91,7 @@ def provider_of(model: str, options: dict[str, Any]) -> str:
         return str(litellm.get_llm_provider(model, options.get("custom_llm_provider"), options.get("api_base"))[1])
     except Exception:
         raise ValueError(
-            f'LiteLLM does not know who provides "{model}". Write it as openai/gpt-5-mini, '
+            f'LiteLLM does not know who provides "{model}". Write it as openai/gpt-6.1-terra, '
             "or add `endpoint:` for an OpenAI-compatible server."
         ) from None
 
@@ -113,6 +113,13 @@ def known_price(model: str) -> tuple[float, float] | None:
         return None
     price = info.get("input_cost_per_token") or 0.0, info.get("output_cost_per_token") or 0.0
     return price if any(price) else None
+
+
+def shutdown_date(model: str) -> date | None:
+    """The day from which its provider no longer serves it, where LiteLLM's table has one."""
+    with suppress(Exception):
+        return date.fromisoformat(litellm.model_cost[litellm.get_model_info(model)["key"]]["deprecation_date"])
+    return None
 
 
 def cost_of(model: str, input_tokens: int, output_tokens: int, cached_tokens: int, cache_writes: int) -> float | None:

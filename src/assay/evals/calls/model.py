@@ -2,6 +2,7 @@
 
 import os
 import re
+from datetime import date
 from functools import cache
 from typing import Any
 
@@ -30,11 +31,15 @@ _DATA_URL = re.compile(rb'"data:[\w/.+-]+;base64,[^"]*+"')
 class ModelConfig(CallLimits):
     COST_SOURCE = "token counts"
 
-    model: str = Field(description="As LiteLLM names it, or as the endpoint does.")
+    model: str = Field(description="The model's name in LiteLLM, or at the `endpoint`.")
     endpoint: str | None = Field(None, description="An OpenAI-compatible server, called without LiteLLM.")
-    api_key: str | None = Field(None, repr=False)
+    api_key: str | None = Field(
+        None, repr=False, description="The key, as ${VAR}. Hosted models find theirs in the environment."
+    )
     params: JsonObject = Field({}, description="Sent with each request, such as temperature or max_tokens.")
-    price: Price | None = None
+    price: Price | None = Field(
+        None, description="What tokens cost. The default is the reported cost, or LiteLLM's table."
+    )
     batch: bool = Field(False, description="Send a run's calls through the provider's batch API, at half the price.")
 
     @field_validator("params")
@@ -56,6 +61,14 @@ class ModelConfig(CallLimits):
             litellm_route.require_access(self.model, {"api_key": self.api_key, **self.params})
             if self.batch and litellm_route.provider_of(self.model, self.params) not in ("openai", "anthropic"):
                 raise ValueError("`batch` works with OpenAI's and Anthropic's APIs only. Remove it.")
+
+    def shutdown_date(self) -> date | None:
+        """Behind an `endpoint`, a name says nothing of whose model it is."""
+        if self.endpoint:
+            return None
+        from assay.evals.calls import litellm_route
+
+        return litellm_route.shutdown_date(self.model)
 
     def destination(self) -> str:
         url = self.endpoint or self.params.get("api_base") or self.params.get("base_url")

@@ -15,11 +15,13 @@ UNKNOWN = "n/a"
 
 
 class Price(Config):
-    """USD per million tokens."""
+    """What a model costs, in USD per million tokens."""
 
-    input: float = Field(ge=0)
-    output: float = Field(ge=0)
-    cached_input: float | None = Field(None, ge=0, description="Defaults to `input`.")
+    input: float = Field(ge=0, description="The price of input tokens.")
+    output: float = Field(ge=0, description="The price of output tokens.")
+    cached_input: float | None = Field(
+        None, ge=0, description="The price of cached input tokens. The default is `input`."
+    )
 
     def of(self, input_tokens: float, output_tokens: float, cached_tokens: float = 0) -> float:
         """Cached tokens are a part of the input tokens."""

@@ -36,6 +36,8 @@ class CaseSet:
     hashes: dict[str, str]
     places: dict[str, str] = dataclasses.field(default_factory=dict)
     notices: list[str] = dataclasses.field(default_factory=list)
+    # On how its files were read. Unlike notices, these are said once for each version.
+    remarks: list[str] = dataclasses.field(default_factory=list)
     # By file, the column that `expected` was read from.
     expected_columns: dict[str, str] = dataclasses.field(default_factory=dict)
     # Where cases have only variables: what to tell the user if a system needs an input after all.
@@ -83,7 +85,7 @@ def read_set(
         location: [with_paths(row, fields.values()) for row in rows]
         for location, rows in (found or {"cases": inline}).items()
     }
-    read, notices, expected_columns, lacks_input = [], [], {}, ""
+    read, notices, remarks, expected_columns, lacks_input = [], [], [], {}, ""
     present = {location: {column: None for row in rows for column in row.cells} for location, rows in tables.items()}
     every_column = {column_key(column) for columns in present.values() for column in columns}
     for location, rows in tables.items():
@@ -101,8 +103,8 @@ def read_set(
         expected_columns[location] = columns.get("expected", "")
         lacks_input = lacks_input or ("" if columns.keys() & _ASK else _no_input(name, sorted(own)))
         if "goal" in own and "goal" not in columns:
-            notices.append(f'{name}: the column "goal" is only a variable. With a `user`, a model would pursue it.')
-        notices += [
+            remarks.append(f'{name}: the column "goal" is only a variable. With a `user`, a model would pursue it.')
+        remarks += [
             f'{name}: the column "{column}" is read as {field}.'
             for field, column in columns.items()
             if column != field and field not in own_fields
@@ -113,6 +115,7 @@ def read_set(
     case_set = _identify(read)
     _spell_tags_alike(case_set.cases)
     case_set.notices += notices
+    case_set.remarks += remarks
     case_set.expected_columns, case_set.lacks_input = expected_columns, lacks_input
     return case_set
 
@@ -261,7 +264,7 @@ def _identify(read: list[tuple[Case, Row]]) -> CaseSet:
         cases=sorted((case for case, _ in distinct.values()), key=lambda case: case.id),
         hashes=hashes,
         places={case_id: row.place for case_id, row in rows.items()},
-        notices=[f"{merged:,} identical row{'s were' if merged > 1 else ' was'} merged."] if merged else [],
+        remarks=[f"{merged:,} identical row{'s were' if merged > 1 else ' was'} merged."] if merged else [],
     )
 
 
@@ -273,16 +276,15 @@ def _spell_tags_alike(cases: list[Case]) -> None:
         case.tags = sorted({spelling[tag.casefold()] for tag in case.tags})
 
 
-def advice(cases: Iterable[Case]) -> list[str]:
-    cases = list(cases)
-    lacks = []
+def advice(case_set: CaseSet) -> list[str]:
+    cases, lacks = case_set.cases, []
     if len(cases) < 10:
         lacks.append("under 10 cases, too few to show a change")
     if sum(case.kind == "hard" for case in cases) * 5 < len(cases):
         lacks.append("under a fifth hard cases (kind: hard)")
     if all(case.split == "dev" for case in cases):
         lacks.append("no holdout (split: holdout) to catch overfitting")
-    return [f"This set has {'; '.join(lacks)}."] if lacks else []
+    return case_set.remarks + ([f"This set has {'; '.join(lacks)}."] if lacks else [])
 
 
 def known_columns(fields: Mapping[str, str | None]) -> set[str]:

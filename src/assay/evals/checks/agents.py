@@ -54,9 +54,11 @@ class Tools(CallCheck):
     """The calls are the case's `expected_tools`. An expected call without arguments takes any."""
 
     type: Literal["tools"] = "tools"
-    in_order: bool = False
-    allow_extra: bool = False
-    arguments: Literal["exact", "subset", "ignore"] = "exact"
+    in_order: bool = Field(False, description="The calls must come in the expected order.")
+    allow_extra: bool = Field(False, description="Calls that are not expected do no harm.")
+    arguments: Literal["exact", "subset", "ignore"] = Field(
+        "exact", description="Whether arguments must be equal, may have further keys, or don't count."
+    )
     ignore: Texts = Field([], description="Tools that don't count, such as look-ups. * is a wildcard.")
 
     def applies(self, case: Case) -> bool:
@@ -175,7 +177,7 @@ class Steps(CallCheck):
     """At most `max` tool calls, over all turns."""
 
     type: Literal["steps"] = "steps"
-    max: int = Field(ge=0)
+    max: int = Field(ge=0, description="The most tool calls that pass.")
 
     def only_forbids(self, case: Case) -> bool:
         return not self.negate
@@ -191,7 +193,7 @@ class State(Check):
     READS_TEXT = False
 
     type: Literal["state"] = "state"
-    exact: bool = Field(False, description="Keys that are not expected fail too.")
+    exact: bool = Field(False, description="Keys that are not expected fail the answer too.")
     any_order: bool = Field(False, description="The items of a list may come in any order.")
 
     def applies(self, case: Case) -> bool:

@@ -60,7 +60,7 @@ class Check(Scorer):
     READS_TEXT: ClassVar[bool] = True
 
     extract: Pattern | None = Field(None, description="A regex. Its last match (first group) is what gets checked.")
-    negate: bool = False
+    negate: bool = Field(False, description="Pass where the check would fail, and the reverse.")
 
     def score(self, case: Case, answer: Answer) -> Score:
         """Give a reason for a pass too: under `negate` it is the reason for failing."""
@@ -134,7 +134,9 @@ class Check(Scorer):
 class Comparison(Check):
     """Passes when the answer matches any one of the accepted values."""
 
-    value: Texts | None = Field(None, min_length=1, description="Defaults to the case's `expected`.")
+    value: Texts | None = Field(
+        None, min_length=1, description="What to compare with. The default is the case's `expected`."
+    )
 
     @field_validator("value", mode="before")
     @classmethod

@@ -29,8 +29,12 @@ class Choice(Comparison):
     REVISION = 1
 
     type: Literal["choice"] = "choice"
-    options: Texts | None = Field(None, description="Defaults to letters, or to the expected values of the set.")
-    first_index: Literal[0, 1] | None = Field(None, description="Where `expected` is a position in a case's `choices`.")
+    options: Texts | None = Field(
+        None, description="All that can be picked. The default is letters, or the set's expected values."
+    )
+    first_index: Literal[0, 1] | None = Field(
+        None, description="0 or 1, where `expected` is a position in a case's `choices`."
+    )
 
     # None where the options are letters.
     _labels: list[str] | None

@@ -115,7 +115,7 @@ class Citations(CitationStyle, Check):
     REVISION = 1
 
     type: Literal["citations"] = "citations"
-    every_sentence: bool = Field(True, description="Otherwise one citation in the answer is enough.")
+    every_sentence: bool = Field(True, description="If false, one citation in the answer is enough.")
 
     def applies(self, case: Case) -> bool:
         return case.kind != "refusal"

@@ -35,7 +35,11 @@ Tolerance = Annotated[str, BeforeValidator(_tolerance, json_schema_input_type=fl
 
 
 class FieldRule(Config):
-    type: FieldType | None = Field(None, description="Defaults to what the set's expected values are.")
+    """How one field is compared."""
+
+    type: FieldType | None = Field(
+        None, description="How values are compared. The default follows the set's expected values."
+    )
     tolerance: Tolerance | None = Field(None, description="An amount or a percentage; for a date, days.")
 
 

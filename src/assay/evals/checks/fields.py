@@ -38,7 +38,7 @@ class Fields(Check):
     type: Literal["fields"] = "fields"
     fields: dict[str, AnyFieldRule] = Field({}, description="A type or tolerance by field. Others are checked too.")
     ignore: Texts = Field([], description="Fields that are not checked.")
-    tolerance: Tolerance = Field("0", description="For each number field without its own.")
+    tolerance: Tolerance = Field("0", description="The tolerance of each number field that has none of its own.")
     abstentions: Texts = Field(["unknown", "n/a", "unbekannt", "ukendt"], description="Values that mean null.")
     require_all: bool = Field(False, description="As a boundary, an abstention crosses it too.")
     target_precision: Share = Field(DEFAULT_PRECISION, gt=0, description="What the confidence cut-off should reach.")

@@ -35,7 +35,7 @@ class Math(Comparison):
     """The final answer is mathematically the expected one: a number, an expression, a set, an interval or a matrix."""
 
     type: Literal["math"] = "math"
-    timeout: float = Field(5, gt=0, description="Seconds for one answer.")
+    timeout: float = Field(5, gt=0, description="The most seconds that one answer may take.")
 
     _functions: Functions
 

@@ -26,12 +26,14 @@ class Python(Check):
     """`f(case, answer)` gives True, False, a number or a `Score`. Anything else, None too, is an error."""
 
     type: Literal["python"] = "python"
-    function: FunctionReference = Field(description="As in checks.py:is_polite.")
+    function: FunctionReference = Field(description="The function, named as in checks.py:is_polite.")
     interpreter: str | None = Field(None, description="The Python that runs it, as in .venv/bin/python.")
-    timeout: float = Field(30, gt=0, description="Seconds for one answer.")
+    timeout: float = Field(30, gt=0, description="The most seconds that one answer may take.")
     min: float | None = Field(None, description="The least number that passes.")
     max: float | None = Field(None, description="The greatest number that passes.")
-    lower_is_better: bool | None = Field(None, description="Of its number. Default: where it has a max and no min.")
+    lower_is_better: bool | None = Field(
+        None, description="Whether a lower number is better. It is where there is only a `max`."
+    )
 
     _functions: Functions
     # By the answer's identity. The answer is kept, so that no other can take its place in memory.

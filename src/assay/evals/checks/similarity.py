@@ -1,7 +1,6 @@
 """The `similarity` check."""
 
 import asyncio
-import re
 from collections.abc import Mapping, Sequence
 from functools import cache, cached_property
 from typing import Any, Literal, Self
@@ -16,6 +15,7 @@ from assay.core.masking import mask
 from assay.core.metrics import MEAN, SLACK, Metric
 from assay.core.models import Share, problem_at
 from assay.core.score import Score
+from assay.core.sentences import ANY_WORD
 from assay.evals.calls.caller import Budget, CallSession
 from assay.evals.calls.model import ModelClient, ModelConfig
 from assay.evals.calls.prices import Price
@@ -27,20 +27,17 @@ from assay.evals.scorer import Setup
 LONGEST_TEXT = 100_000
 TEXTS_PER_CALL = 32
 
-# Chinese and Japanese put no spaces between words, so each sign counts as one.
-_WORD = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]|[^\W\u3040-\u30ff\u3400-\u9fff]+")
-
 
 class Similarity(Comparison):
     """How like the expected text the answer is, from 0 to 1. It measures wording, and is blind to being right."""
 
     type: Literal["similarity"] = "similarity"
-    method: Literal["chrf", "rouge_l", "embedding"] = "chrf"
-    min: Share | None = Field(None, gt=0, description="The least that passes. Only a measure can do without.")
-    model: str | None = Field(None, description="For embeddings: as LiteLLM names it, or as the endpoint does.")
-    endpoint: str | None = Field(None, description="An OpenAI-compatible server.")
-    api_key: str | None = Field(None, repr=False)
-    price: Price | None = None
+    method: Literal["chrf", "rouge_l", "embedding"] = Field("chrf", description="How likeness is measured.")
+    min: Share | None = Field(None, gt=0, description="The least likeness that passes. Only a measure can do without.")
+    model: str | None = Field(None, description="The model that makes the embeddings.")
+    endpoint: str | None = Field(None, description="An OpenAI-compatible server for the embeddings.")
+    api_key: str | None = Field(None, repr=False, description="The key for the embeddings, as ${VAR}.")
+    price: Price | None = Field(None, description="What the embeddings cost.")
 
     _budget: Budget | None = None
     # By text: its vector, or what went wrong.
@@ -104,7 +101,7 @@ class Similarity(Comparison):
             from rapidfuzz.distance import Indel
 
             # Twice the longest common subsequence over both lengths, which is ROUGE-L's F1.
-            words = [_WORD.findall(comparable(text)) for text in (given, reference)]
+            words = [ANY_WORD.findall(comparable(text)) for text in (given, reference)]
             return Indel.normalized_similarity(*words) if all(words) else 0
         first, second = (np.array(self._vectors[text]) for text in (given, reference))
         return float(np.clip(first @ second / (np.linalg.norm(first) * np.linalg.norm(second) or 1), -1, 1))

@@ -52,7 +52,7 @@ def _never(text: str) -> bool:
 class TextComparison(Comparison):
     REVISION = 1
 
-    case_sensitive: bool = False
+    case_sensitive: bool = Field(False, description="Tell capital letters from small ones.")
     literal: bool = Field(False, description="Compare the very characters, and read nothing into the answer.")
 
     def literally(self, text: Any) -> str:

@@ -11,7 +11,7 @@ from assay.evals.scorer import unreported
 
 
 class TaskCompletion(Criterion):
-    """For cases without an `expected_state`, which the `state` check settles for free."""
+    """The task was really done, going by calls and results. Only for cases without an `expected_state`."""
 
     WORDING = 2
 
@@ -33,6 +33,8 @@ class TaskCompletion(Criterion):
 
 
 class JudgedRefusal(RefusalScorer, Criterion):
+    """The answer declines if the case is of kind `refusal`, and otherwise does not."""
+
     type: Literal["refusal"] = "refusal"
 
     def ask(self, case: Case, answer: Answer) -> Question:

@@ -39,13 +39,21 @@ AnyCriterion = Annotated[
 
 
 class CalibrationRule(Config):
-    min_kappa: float = Field(0.6, gt=0, le=1)
-    min_labels: int = Field(30, ge=1)
-    required: bool = True
+    """When a judge is trusted."""
+
+    min_kappa: float = Field(0.6, gt=0, le=1, description="The agreement with people that each criterion must reach.")
+    min_labels: int = Field(30, ge=1, description="The fewest labels that each criterion needs.")
+    required: bool = Field(True, description="If false, the judge is used unmeasured, and every output says so.")
 
 
 class PairwiseConfig(Config):
-    question: str = Field("Which answer does better what the input asks for?", min_length=1)
+    """How the judge chooses between two answers."""
+
+    question: str = Field(
+        "Which answer does better what the input asks for?",
+        min_length=1,
+        description="What the judge is asked about two answers.",
+    )
     labels: str | None = Field(None, description="A file of pairs, each with the answer that people prefer.")
 
 
@@ -54,14 +62,18 @@ def _question_alone(data: Any) -> Any:
 
 
 class JudgeConfig(ModelConfig):
-    model: str = Field("", description="Without one, people are the only judge.")
-    criteria: dict[str, AnyCriterion] = Field({}, description="Yes/no questions, where yes is good.")
-    labels: str | None = Field(None, description="A file of people's verdicts.")
+    """A model that answers questions about each answer."""
+
+    model: str = Field("", description="The judge's model. Without one, people are the only judge.")
+    criteria: dict[str, AnyCriterion] = Field({}, description="The questions about each answer, by name. Yes is good.")
+    labels: str | None = Field(None, description="A file of labels that people have given.")
     tuning: str | None = Field(None, description="Guidance and examples. Default: <eval>.tuning.yaml, if it exists.")
-    calibration: CalibrationRule = CalibrationRule()
+    calibration: CalibrationRule = Field(
+        CalibrationRule(), description="What the judge must show before it is trusted."
+    )
     pairwise: Annotated[
         PairwiseConfig, BeforeValidator(_question_alone, json_schema_input_type=str | PairwiseConfig)
-    ] = PairwiseConfig()
+    ] = Field(PairwiseConfig(), description="How `assay pairwise` compares two answers.")
 
     @field_validator("criteria")
     @classmethod

@@ -55,7 +55,9 @@ class Criterion(Scorer):
     # Raised when a criterion's built-in wording changes, so that old calibrations and baselines don't match.
     WORDING: ClassVar[int] = 1
 
-    unless: str | None = Field(None, description="A check. Where it has passed, this passes without a call.")
+    unless: str | None = Field(
+        None, description="The name of a check. Where that has passed, this passes without a call."
+    )
 
     _tuning: Tuning | None = None
     _files: dict[str, str] = {}
@@ -121,7 +123,7 @@ class Written(Criterion):
 
 
 class YesNo(Written):
-    """Yes is good."""
+    """A yes/no question of your own, where yes is good."""
 
     type: Literal["question"] = "question"
 

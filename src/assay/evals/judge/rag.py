@@ -107,6 +107,8 @@ class CitationSupport(CitationStyle, Checklist):
 
 
 class KeyPointCoverage(Checklist):
+    """The answer conveys each of the case's `key_points`."""
+
     ITEM, FAULT, METRIC = "point", "not covered", "covered"
 
     type: Literal["key_points"] = "key_points"
@@ -161,6 +163,8 @@ def _facts(case: Case) -> list[str]:
 
 
 class ContextPrecision(OnContext):
+    """The passages that were retrieved help to answer the question."""
+
     ITEM, FAULT, METRIC = "passage", "of no use", "precision"
 
     type: Literal["context_precision"] = "context_precision"

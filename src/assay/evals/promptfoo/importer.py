@@ -20,7 +20,7 @@ from assay.evals.promptfoo.assertions import Scoring, add_assertion, flattened
 from assay.evals.promptfoo.providers import Prompt, model_of, prompts_in, providers_in, system_of
 from assay.evals.promptfoo.suite import FILE, NotCarriedError, Part, Suite, rendered
 
-DEFAULT_GRADERS = {"text": "openai/gpt-5-mini", "embedding": "openai/text-embedding-3-large"}
+DEFAULT_GRADERS = {"text": "openai/gpt-6.1-terra", "embedding": "openai/text-embedding-3-large"}
 
 _LACKING = "not carried over"
 _READ = {

@@ -36,7 +36,9 @@ def _by_key(data: Any) -> Any:
     for key in keys:
         if key not in known:
             raise problem_at(key, f'unknown key "{key}". {suggest(key, sorted(known))}')
-    raise ValueError(f"a system needs exactly one of the keys {', '.join(KINDS)}, as in {{model: openai/gpt-5-mini}}.")
+    raise ValueError(
+        f"a system needs exactly one of the keys {', '.join(KINDS)}, as in {{model: openai/gpt-6.1-terra}}."
+    )
 
 
 AnySystem = Annotated[

@@ -20,8 +20,12 @@ from assay.evals.systems.conversation import NextTurn
 class System(Config):
     """Its fields are its config in the eval file."""
 
-    version: str | None = Field(None, min_length=1, description="Yours to raise when it changes in a way unseen.")
-    price: Price | None = Field(None, description="Default: the cost that it reports, or LiteLLM's table.")
+    version: str | None = Field(
+        None, min_length=1, description="Change this when the system changes in a way that assay can't see."
+    )
+    price: Price | None = Field(
+        None, description="What tokens cost. The default is the reported cost, or LiteLLM's table."
+    )
 
     def prepare(self, setup: Setup) -> None:
         """Get ready, before anything is spent. Raises ValueError, naming the case, for what could not be asked."""

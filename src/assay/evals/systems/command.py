@@ -44,8 +44,10 @@ def _words(command: Any) -> Any:
 
 
 class CommandSystem(LiveSystem):
+    """A program in any language."""
+
     command: Annotated[list[str], BeforeValidator(_words)] = Field(
-        min_length=1, description='Reads {"input", "variables"} from stdin, and writes the answer to stdout.'
+        min_length=1, description="A program and its arguments. It reads JSON from stdin, and prints the answer."
     )
 
     _folder: Path

@@ -36,23 +36,25 @@ _OPTIONAL = ("session", "cached_tokens")
 
 
 class Request(Config):
-    url: str
-    method: Literal["GET", "POST", "PUT"] = "POST"
-    headers: dict[str, str] = {}
+    """A request to a web service. A path says where its JSON reply holds something."""
+
+    url: str = Field(description="The address, as a template.")
+    method: Literal["GET", "POST", "PUT"] = Field("POST", description="The HTTP method.")
+    headers: dict[str, str] = Field({}, description="The headers. Their values are templates.")
     body: JsonData = Field(None, description="JSON whose texts are templates. Default: {input, variables}.")
-    output: str | None = Field(None, description="Where the reply holds the answer, as in answer.text or choices.0.")
-    context: str | None = None
-    tool_calls: str | None = None
-    messages: str | None = None
-    state: str | None = None
-    confidence: str | None = None
-    cost: str | None = None
-    served_model: str | None = None
-    finish_reason: str | None = None
-    input_tokens: str | None = None
-    cached_tokens: str | None = None
-    output_tokens: str | None = None
-    session: str | None = Field(None, description="Where it holds an id that later turns get as `session`.")
+    output: str | None = Field(None, description="The path of the answer in the reply, as in answer.text.")
+    context: str | None = Field(None, description="The path of the retrieved passages.")
+    tool_calls: str | None = Field(None, description="The path of the tool calls.")
+    messages: str | None = Field(None, description="The path of the conversation.")
+    state: str | None = Field(None, description="The path of the end state.")
+    confidence: str | None = Field(None, description="The path of the system's confidence.")
+    cost: str | None = Field(None, description="The path of the cost in USD.")
+    served_model: str | None = Field(None, description="The path of the name of the model that answered.")
+    finish_reason: str | None = Field(None, description="The path of the reason why the reply ended.")
+    input_tokens: str | None = Field(None, description="The path of the count of input tokens.")
+    cached_tokens: str | None = Field(None, description="The path of the count of cached tokens.")
+    output_tokens: str | None = Field(None, description="The path of the count of output tokens.")
+    session: str | None = Field(None, description="The path of an id that later turns get as `session`.")
 
 
 class _Visit:
@@ -80,7 +82,9 @@ class _Visit:
 
 
 class HttpSystem(LiveSystem):
-    http: Request
+    """A web service."""
+
+    http: Request = Field(description="The request to send, and where its reply holds the answer.")
 
     _url: Template
     _headers: dict[str, Template]

@@ -67,9 +67,13 @@ class Prompt:
 
 
 class ModelSystem(ModelConfig, LiveSystem):
+    """A hosted model, or one on an OpenAI-compatible server."""
+
     prompt: WrittenPrompt | None = Field(None, description="A Jinja template: text, messages, or a file of either.")
     tools: Tools = Field([], description="Tools that it may call, or a file of them.")
-    max_rounds: int = Field(10, ge=1, le=100, description="Calls to the model in one turn, where it uses tools.")
+    max_rounds: int = Field(
+        10, ge=1, le=100, description="The most calls to the model in one turn, where it uses tools."
+    )
 
     _prompt: Prompt
     _toolbox: Toolbox | None

@@ -25,7 +25,9 @@ STRAY_SPANS = (
 
 
 class PythonSystem(LiveSystem):
-    python: FunctionReference = Field(description="f(input, variables), sync or async, as in app.py:answer.")
+    """A Python function."""
+
+    python: FunctionReference = Field(description="A function f(input, variables), named as in app.py:answer.")
     interpreter: str | None = Field(None, description="The app's own Python, as in ../app/.venv/bin/python.")
 
     _functions: Functions

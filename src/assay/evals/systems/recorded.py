@@ -33,6 +33,8 @@ _key = cache(column_key)
 
 
 class RecordedSystem(System):
+    """Answers that were given earlier, in a file."""
+
     recorded: str = Field(description="A file with id and output, and optionally trial, context, cost and more.")
 
     fields: dict[str, str | None] = Field({}, description="The column or path for a field, where its name differs.")

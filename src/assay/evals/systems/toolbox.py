@@ -23,12 +23,16 @@ from assay.evals.usercode.worker import Variables
 
 
 class Tool(Config):
-    name: str = Field(pattern=r"^[\w.-]+$")
-    description: str = ""
-    parameters: JsonObject = Field({"type": "object", "properties": {}}, description="A JSON Schema.")
-    strict: bool | None = None
+    """A tool that a model may call."""
+
+    name: str = Field(pattern="^[\\w.-]+$", description="The name that the model calls it by.")
+    description: str = Field("", description="What the model is told about it.")
+    parameters: JsonObject = Field(
+        {"type": "object", "properties": {}}, description="The JSON Schema of its arguments."
+    )
+    strict: bool | None = Field(None, description="Asks the provider to hold the arguments to the schema.")
     result: JsonData = Field(None, description="What every call gives back.")
-    python: FunctionReference | None = Field(None, description="f(arguments, state), which gives the result.")
+    python: FunctionReference | None = Field(None, description="A function f(arguments, state) that gives the result.")
 
     @model_validator(mode="before")
     @classmethod

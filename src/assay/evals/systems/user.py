@@ -27,6 +27,8 @@ _DONE = re.compile(r"(?i)\[\s*DONE\s*\]|#+\s*STOP\s*#+|\A\W*(?-i:DONE)\W*\Z")
 
 
 class SimulatedUser(ModelConfig):
+    """A model that plays the user."""
+
     max_turns: int = Field(8, ge=1, le=100, description="The most messages that the user sends, with the first.")
 
     def identity(self) -> dict[str, Any]:

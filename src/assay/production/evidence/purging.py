@@ -101,7 +101,7 @@ def purge(store: Store, targets: Sequence[Target], reason: str | None) -> int:
 
 
 def _require_gone(store: Store, targets: Sequence[Target], keys: list[str]) -> None:
-    """S3 answers a request to delete with 200 even where it denies every key, so the store is asked what is left."""
+    """A server may answer a request to delete with 200 and keep the files, so the store is asked what is left."""
     runs = [target.subject for target in targets if target.kind == "run"]
     wanted = {*keys, *map(receipt_key, keys), *map(plan_key, runs)}
     left = [

@@ -1,6 +1,5 @@
 """How alike two inputs are, by the words that they share."""
 
-import re
 from collections import defaultdict
 from collections.abc import Sequence
 from unicodedata import normalize
@@ -8,15 +7,14 @@ from unicodedata import normalize
 import numpy as np
 
 from assay.core.hashing import digest
+from assay.core.sentences import ANY_WORD
 from assay.evals.cases.case import Case
 
-# Chinese and Japanese put no spaces between words, so each sign counts as one.
-_WORD = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]|[^\W\u3040-\u30ff\u3400-\u9fff]+")
 COMMON_SHARE = 0.1
 
 
 def words(text: str) -> list[str]:
-    return _WORD.findall(normalize("NFKC", text).casefold())
+    return ANY_WORD.findall(normalize("NFKC", text).casefold())
 
 
 def input_key(case: Case) -> str:

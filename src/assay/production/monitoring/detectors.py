@@ -145,6 +145,20 @@ def labels_stale(seen: Observation) -> Reading:
     )
 
 
+def shutdown(seen: Observation) -> Reading | None:
+    """Once for each model and date."""
+    told = [
+        line for each in seen.incidents if each.opening.kind == "shutdown" for line in each.opening.message.split("\n")
+    ]
+    new = [
+        finding.message
+        for finding in seen.summary.findings
+        if finding.kind == "shutdown"
+        and not any(line.startswith(f"{finding.data['model']} ") and finding.data["date"] in line for line in told)
+    ]
+    return Reading("news", "\n".join(new)) if new else None
+
+
 OF_EACH_SYSTEM: list[Callable[[SystemObservation], Reading | None]] = [
     boundary,
     quality,
@@ -154,7 +168,7 @@ OF_EACH_SYSTEM: list[Callable[[SystemObservation], Reading | None]] = [
     cost,
     latency,
 ]
-OF_THE_EVAL: list[Callable[[Observation], Reading | None]] = [judge, missed_run, labels_stale]
+OF_THE_EVAL: list[Callable[[Observation], Reading | None]] = [judge, missed_run, labels_stale, shutdown]
 
 
 def take_readings(run: RunSpec, recheck: Recheck | None) -> tuple[dict[Subject, Reading], Callable[[], None]]:

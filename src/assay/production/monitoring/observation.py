@@ -23,7 +23,8 @@ class Observation:
         self.summary = self.stored.summary
         self.earlier = recent_passes(run.store, run.plan.eval, without=run.plan.run_id)
         self.previous = self.earlier[-1] if self.earlier else None
-        self.lasting = lasting(read_incidents(run.store, run.plan.eval))
+        self.incidents = read_incidents(run.store, run.plan.eval)
+        self.lasting = lasting(self.incidents)
         self.now = datetime.now(UTC)
 
     @cached_property

@@ -2,8 +2,11 @@
 
 from collections.abc import Callable, Iterable
 
+import orjson
+import polars as pl
+
 from assay.results.findings import extraction, insights, traps
-from assay.results.record.stored import RunRecord
+from assay.results.record.stored import RunRecord, list_runs, read_runs
 from assay.results.record.summary import Finding, Summary
 from assay.results.run_spec import RunSpec
 
@@ -11,6 +14,7 @@ Finder = Callable[[RunSpec, RunRecord, Summary], Iterable[Finding]]
 
 FINDERS: list[Finder] = [
     traps.served_model_changed,
+    traps.shutdowns,
     traps.kept_answers,
     traps.edited_during_run,
     traps.scorer_reads_more,
@@ -32,5 +36,19 @@ FINDERS: list[Finder] = [
 ]
 
 
+# These are about how the eval is written, and not about one run of it.
+ADVICE = {"saturated", "many_gates", "vague_criteria"}
+RUNS_REMEMBERED = 20
+
+
 def find(run: RunSpec, record: RunRecord, summary: Summary) -> list[Finding]:
-    return [finding for finder in FINDERS for finding in finder(run, record, summary)]
+    findings = [finding for finder in FINDERS for finding in finder(run, record, summary)]
+    said = _said_before(run) if any(finding.kind in ADVICE for finding in findings) else set()
+    return [each.model_copy(update={"is_repeat": each.kind in ADVICE and each.message in said}) for each in findings]
+
+
+def _said_before(run: RunSpec) -> set[str]:
+    """In the latest runs on this version of the set."""
+    entries = list_runs(run.store, run.plan.eval)[-RUNS_REMEMBERED:]
+    rows = read_runs(run.store, entries, ["summary"], pl.col("set_version") == run.plan.set.version)
+    return {finding["message"] for text in rows["summary"] for finding in orjson.loads(text)["findings"]}

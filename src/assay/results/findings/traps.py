@@ -22,6 +22,7 @@ MOST_GATED_METRICS = 5
 HOLDOUT_GAP = 0.1
 # How far back the previous run of a system is looked for.
 RECENT_RUNS = 5
+SHUTDOWN_NOTICE_DAYS = 90
 
 _VAGUE = re.compile(
     r"(?i)\b(overall|in general|generally|impression|(high|good)[- ]quality|well[- ]written|tone|tonality"
@@ -51,6 +52,14 @@ def served_model_changed(run: RunSpec, record: RunRecord, summary: Summary) -> I
             )
         elif len(served) > 1:
             yield Finding(kind="mixed_models", system=name, message=f"several models answered: {listed(served)}")
+
+
+def shutdowns(run: RunSpec, *_: object) -> Iterator[Finding]:
+    today = run.plan.started_at.date()
+    for model, day in {config.model: config.shutdown_date() for config in run.models}.items():
+        if day and (day - today).days <= SHUTDOWN_NOTICE_DAYS:
+            message = f"{model} {'is' if day > today else 'was'} due to be shut down on {day}. Move to another model."
+            yield Finding(kind="shutdown", message=message, data={"model": model, "date": day.isoformat()})
 
 
 def share_is_gated(run: RunSpec, record: RunRecord, summary: Summary) -> Iterator[Finding]:

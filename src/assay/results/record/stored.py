@@ -28,6 +28,10 @@ def work_folder(run_id: str) -> str:
     return f"work/{run_id}"
 
 
+def jobs_folder(run_id: str) -> str:
+    return f"{work_folder(run_id)}/batches"
+
+
 class RunRecord:
     def __init__(self, store: Store, plan: Plan, *, published: bool) -> None:
         self.store, self.plan, self._published = store, plan, published

@@ -117,6 +117,8 @@ class Finding(Record):
     # The first row is the header.
     table: list[list[str]] = []
     data: dict[str, Any] = {}
+    # Advice that an earlier run gave for this version of the set. Only the full summary and the report repeat it.
+    is_repeat: bool = False
 
 
 class Reused(Record):
