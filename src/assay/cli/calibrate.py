@@ -47,12 +47,15 @@ def calibrate(output: Output, eval_path: str, full: bool, keep_labels: tuple[str
             from assay.evals.loading import load_eval
             from assay.flows.calibrate import calibrate as flow
             from assay.report.calibration import calibration_lines
+            from assay.results.record.stored import StoredRun, list_runs
             from assay.store.log_tables import TRAFFIC
 
         options["name"] = load_eval(eval_path).eval.name
         request = CalibrationRequest(eval=os.path.abspath(eval_path), store=output.store.uri, **options)
         result = connection.run(lambda: flow(request))
     where = {"eval_path": shlex.quote(eval_path), "store": output.store.option}
+    latest = [StoredRun(output.store, entry).summary for entry in list_runs(output.store, result.eval)[-1:]]
+    where["waiting"] = next((summary.run_id[:8] for summary in latest if summary.judge.state == "refused"), "")
     has_logs = bool(output.store.files(TRAFFIC, result.eval))
     output.result(result, calibration_lines(result, full=full, has_logs=has_logs, **where))
     if not result.complete or (result.tuning and not result.tuning.complete):

@@ -1,5 +1,6 @@
 """`assay baseline` and `assay compare`."""
 
+import os
 from pathlib import Path
 
 import click
@@ -45,7 +46,8 @@ def baseline(output: Output, run_name: str, eval_path: Path | None, amend: str |
     eval_path = eval_path or (Path(plan.path) if plan.path else None)
     path = beside(eval_path, Path(plan.folder), plan.eval, PIN_SUFFIX)
     pin = pin_baseline(run, path, amend)
-    lines = [f"Pinned run {pin.run_id} in {path}, and froze its {counted(len(pin.cases), 'case')}. Commit that file."]
+    cases = counted(len(pin.cases), "case")
+    lines = [f"Pinned run {pin.run_id} in {os.path.relpath(path)}, and froze its {cases}. Commit that file."]
     if run.summary.verdict == "fail":
         lines.append(f"! That run failed its gate: {run.summary.reason}")
     output.result({"run_id": pin.run_id, "path": str(path), "set_version": pin.set_version}, lines)

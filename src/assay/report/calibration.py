@@ -15,8 +15,9 @@ MOST_DISAGREEMENTS = 5
 
 
 def calibration_lines(
-    calibration: Calibration, *, full: bool, eval_path: str, store: str, has_logs: bool = False
+    calibration: Calibration, *, full: bool, eval_path: str, store: str, has_logs: bool = False, waiting: str = ""
 ) -> list[Block]:
+    """`waiting` is a run whose answers wait for the judge."""
     decided = badge("trusted", "good") if calibration.trusted else badge("not trusted", "bad")
     head = decided if calibration.complete else badge("incomplete")
     served = (
@@ -39,6 +40,8 @@ def calibration_lines(
         ]
         lines += [BLANK, *table([["", "", "verdicts that moved", "missing"], *rows])]
     lines += _disagreements(calibration, full)
+    if waiting and calibration.trusted and calibration.subject != "pairwise":
+        return [*lines, next_step(f"assay run {eval_path} --resume {waiting}{store}")]
     return [*lines, next_step(_next(calibration, eval_path, store, has_logs))]
 
 

@@ -30,7 +30,7 @@ from assay.results.record.summary import Finding, Ruling, Summary, SystemSummary
 Detail = Literal["screen", "comment", "full"]
 
 MOST_METRICS, MOST_SYSTEMS, MOST_CASES, MOST_FINDINGS, MOST_IN_COMMENT = 10, 12, 3, 5, 5
-_STATES = {"pass": "ok", "fail": "FAIL", "incomplete": "open", "untested": "untested"}
+_STATES = {"pass": "ok", "fail": "FAIL", "incomplete": "undecided", "untested": "untested"}
 
 
 @dataclass(frozen=True)

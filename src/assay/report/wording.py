@@ -72,7 +72,7 @@ def movement(comparison: Comparison) -> str:
     p = f"p = {comparison.p:.2g}"
     if comparison.rerun_p is not None and comparison.p >= SIGNIFICANCE:
         p = f"p = {comparison.rerun_p:.2g} against rerun noise"
-    text = f"{broke:,} broke, {fixed:,} fixed ({p})" if broke or fixed else "no case moved"
+    text = f"{broke:,} broke, {fixed:,} fixed ({p})" if broke or fixed else "no case broke or was fixed"
     if comparison.broke_mostly:
         tag, count = comparison.broke_mostly
         text += f"; {count:,} of the {broke:,} are tagged {tag}"

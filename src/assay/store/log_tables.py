@@ -1,4 +1,4 @@
-"""The tables that logs are read into. docs/tables.md explains each column."""
+"""The tables that logs are read into. docs/reference/tables.md explains each column."""
 
 import pyarrow as pa
 

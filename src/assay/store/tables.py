@@ -1,4 +1,4 @@
-"""The store's tables. docs/tables.md explains each column."""
+"""The store's tables. docs/reference/tables.md explains each column."""
 
 import pyarrow as pa
 

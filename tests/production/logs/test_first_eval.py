@@ -1,4 +1,4 @@
-"""From logs alone to a gated eval, as docs/from-logs.md walks it."""
+"""From logs alone to a gated eval, as docs/guides/start-from-logs.md walks it."""
 
 import csv
 import json
@@ -9,7 +9,7 @@ from pathlib import Path
 
 from tests.support.project import Project
 
-PAGE = Path(__file__).parents[3] / "docs/from-logs.md"
+PAGE = Path(__file__).parents[3] / "docs/guides/start-from-logs.md"
 
 
 def requests(count):

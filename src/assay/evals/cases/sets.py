@@ -277,14 +277,14 @@ def _spell_tags_alike(cases: list[Case]) -> None:
 
 
 def advice(case_set: CaseSet) -> list[str]:
-    cases, lacks = case_set.cases, []
+    cases, said = case_set.cases, list(case_set.remarks)
     if len(cases) < 10:
-        lacks.append("under 10 cases, too few to show a change")
+        said.append("This set has under 10 cases, which is too few to show a change.")
     if sum(case.kind == "hard" for case in cases) * 5 < len(cases):
-        lacks.append("under a fifth hard cases (kind: hard)")
+        said.append("Under a fifth of the cases have `kind: hard`. An easy set can't show an improvement.")
     if all(case.split == "dev" for case in cases):
-        lacks.append("no holdout (split: holdout) to catch overfitting")
-    return case_set.remarks + ([f"This set has {'; '.join(lacks)}."] if lacks else [])
+        said.append("No case has `split: holdout`. Keep a few aside, to see if a system only fits the others.")
+    return said
 
 
 def known_columns(fields: Mapping[str, str | None]) -> set[str]:

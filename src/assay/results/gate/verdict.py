@@ -133,4 +133,6 @@ def verdict_of(rulings: list[Ruling]) -> tuple[Verdict, str]:
     # A pass is best explained by a figure; a fail by the gravest ruling, which comes first.
     first = next((r for r in deciding if r.rule != "boundary"), deciding[0]) if verdict == "pass" else deciding[0]
     more = len(deciding) - 1
-    return verdict, first.reason + (f" (and {more} more)" if more and verdict == "fail" else "")
+    return verdict, first.reason + (
+        f" (and {more} more reason{'s' * (more > 1)})" if more and verdict == "fail" else ""
+    )
