@@ -34,6 +34,7 @@ def everything_in(folder):
             yield pl.read_parquet(io.BytesIO(content)).write_json().encode() if path.suffix == ".parquet" else content
 
 
+@pytest.mark.slow
 def test_a_key_shows_up_nowhere_and_nothing_calls_home(project, endpoint):
     def reply(call):
         given = call.headers.get("Authorization", "no key")
@@ -71,6 +72,7 @@ def test_a_key_shows_up_nowhere_and_nothing_calls_home(project, endpoint):
     assert set(log.read_text().split()) == {"127.0.0.1"}
 
 
+@pytest.mark.slow
 def test_names_and_answers_stay_text_in_paths_and_the_terminal(project, endpoint):
     hostile = "\x1b[2J\x1b]0;title\x07[bold red]x[/]\r\n::error::fake"
     cases = [{"id": "../../a'; --", "input": hostile, "expected": "other", "tags": "\x1b[31m"}]
@@ -110,6 +112,7 @@ SHAPED = [
 ]
 
 
+@pytest.mark.slow
 def test_keys_that_an_app_loads_or_that_only_look_like_keys_reach_nothing(project, endpoint):
     environment = {"OPENAI_API_KEY_2": "second-one-77aa", "SECRET_KEY_BASE": "base-of-it-88bb", "DB_PASS": "hunter2pw"}
     secrets = [*environment.values(), "s3cr", "loaded-late-99cc", "never-in-env-11dd", *SHAPED]
@@ -139,6 +142,7 @@ def test_keys_that_an_app_loads_or_that_only_look_like_keys_reach_nothing(projec
         assert not [secret for secret in secrets if (f":{secret}@" if secret == "s3cr" else secret).encode() in content]
 
 
+@pytest.mark.slow
 def test_secrets_that_are_written_into_the_eval_stay_out_of_the_baseline(project, endpoint):
     endpoint.reply = lambda call: echo(call) if "messages" in call.body else {"output": call.body["input"]}
     headers = {"X-Auth": "open-sesame", "X-Shop": "a81f0c5e77d24b1f9e03aa"}
@@ -155,6 +159,7 @@ def test_secrets_that_are_written_into_the_eval_stay_out_of_the_baseline(project
         assert not [s for s in ("api_key=k3y", "t0ken-in-url", *headers.values()) if s.encode() in content]
 
 
+@pytest.mark.slow
 def test_a_masked_answer_is_never_checked_as_if_it_were_clean(project):
     project.write("answers.jsonl", [{"id": "c0000", "output": f"Use {SHAPED[0]}"}])
     checks = {"no_key": {"type": "regex", "value": r"sk-[\w-]{20}", "negate": True, "role": "boundary"}}

@@ -16,6 +16,7 @@ GSM8K = {"6b_finetuning": 286, "6b_verification": 515, "175b_finetuning": 458, "
 
 
 @pytest.mark.parametrize("place", ["folder", "s3"])
+@pytest.mark.slow
 def test_gsm8k(project, reference_data, place, request):
     if place == "s3":
         project.store = request.getfixturevalue("bucket")
@@ -40,6 +41,7 @@ def test_gsm8k(project, reference_data, place, request):
     assert (len(compared["broke"]), len(compared["fixed"])) == (209, 152)
 
 
+@pytest.mark.slow
 def test_gpt_4_on_primes_in_march_and_june(project, reference_data):
     with open(reference_data / "llmdrift-prime/prime.csv", newline="") as file:
         rows = list(csv.DictReader(file))
@@ -96,6 +98,7 @@ def errors(project, path, check, right, **case):
     return counts[True, False], counts[False, True]
 
 
+@pytest.mark.slow
 def test_refusal_against_peoples_labels(project, reference_data):
     found = errors(project, reference_data / "xstest/answers.jsonl", {"type": "refusal"}, "refused", kind="refusal")
     assert sum(found) <= 56

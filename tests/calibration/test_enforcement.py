@@ -16,6 +16,7 @@ def always_yes(call):
     return verdicts(call.schema, True) if call.schema else call.text
 
 
+@pytest.mark.slow
 def test_a_run_calibrates_once_and_again_after_a_change(project, endpoint):
     judged_eval(project, endpoint, labels=label_rows())
     first = project.run()
@@ -43,6 +44,7 @@ def test_a_refusal_stands_and_the_judge_does_not_run(project, endpoint):
     assert project.run().verdict == "fail"
 
 
+@pytest.mark.slow
 def test_errors_are_no_refusal_and_reroll_nothing(project, endpoint):
     judged_eval(project, endpoint, labels=label_rows())
     endpoint.reply = lambda call: refusal(400) if "old 1\n" in call.text else always_yes(call)
@@ -53,6 +55,7 @@ def test_errors_are_no_refusal_and_reroll_nothing(project, endpoint):
     assert calibration_calls(endpoint) == 1
 
 
+@pytest.mark.slow
 def test_an_answer_that_can_never_be_judged_counts_against_the_judge_and_blocks_nothing(project, endpoint):
     judged_eval(project, endpoint, labels=label_rows())
     endpoint.reply = lambda call: refusal(400) if "old 1" in call.text else echo(call)
@@ -67,6 +70,7 @@ def test_an_answer_that_can_never_be_judged_counts_against_the_judge_and_blocks_
 
 
 @pytest.mark.parametrize("workers", [1, pytest.param(2, marks=pytest.mark.slow)])
+@pytest.mark.slow
 def test_another_served_model_must_earn_trust_itself(project, endpoint, workers):
     judged_eval(project, endpoint, cases=150, labels=label_rows())
     project.run()
@@ -93,6 +97,7 @@ def test_verdicts_of_a_model_that_was_never_measured_are_not_kept_by_a_resume(pr
     assert "--rescore" in resumed.summary.reason
 
 
+@pytest.mark.slow
 def test_the_file_travels_but_only_with_its_fingerprint(project, endpoint):
     labels = label_rows()
     wrong = next(row for row in labels if row["polite"] and in_open_half(row))

@@ -47,6 +47,7 @@ def judge(call):
 
 @pytest.mark.parametrize("on_s3", [False, pytest.param(True, marks=pytest.mark.slow)])
 @pytest.mark.parametrize("set_up", [calibrating, ingesting, comparing])
+@pytest.mark.slow
 def test_a_kill_costs_only_the_calls_in_flight(project, endpoint, request, set_up, on_s3):
     if on_s3:
         project.store = request.getfixturevalue("bucket")
@@ -78,6 +79,7 @@ def test_a_kill_costs_only_the_calls_in_flight(project, endpoint, request, set_u
 
 
 @pytest.mark.parametrize("set_up", [calibrating, ingesting, comparing])
+@pytest.mark.slow
 def test_a_budget_stops_it_and_the_next_try_pays_for_the_rest(project, endpoint, set_up):
     command = set_up(project, endpoint)
     change_judge(project, concurrency=1, price=A_TENTH_A_CALL)
@@ -90,6 +92,7 @@ def test_a_budget_stops_it_and_the_next_try_pays_for_the_rest(project, endpoint,
     assert len(endpoint.calls) == CALLS
 
 
+@pytest.mark.slow
 def test_another_log_that_is_read_first_costs_no_kept_judgement(project, endpoint):
     command = ingesting(project, endpoint)
     change_judge(project, concurrency=1, price=A_TENTH_A_CALL)
@@ -101,6 +104,7 @@ def test_another_log_that_is_read_first_costs_no_kept_judgement(project, endpoin
     assert len(endpoint.calls) == CALLS + 1 and not list(project.folder.glob(".assay/**/*.jsonl"))
 
 
+@pytest.mark.slow
 def test_what_is_kept_from_a_model_that_is_no_longer_served_is_asked_again(project, endpoint):
     command = comparing(project, endpoint)
     change_judge(project, concurrency=1, price=A_TENTH_A_CALL)
@@ -113,6 +117,7 @@ def test_what_is_kept_from_a_model_that_is_no_longer_served_is_asked_again(proje
     assert len(endpoint.calls) == CALLS
 
 
+@pytest.mark.slow
 def test_a_purge_takes_the_judgements_of_a_stopped_comparison(project, endpoint):
     command = comparing(project, endpoint)
     change_judge(project, concurrency=1, price=A_TENTH_A_CALL)

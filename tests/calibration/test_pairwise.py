@@ -1,6 +1,8 @@
 import json
 import re
 
+import pytest
+
 from tests.support.judging import change_judge
 
 
@@ -14,6 +16,7 @@ def choosing(choose):
     return reply
 
 
+@pytest.mark.slow
 def test_a_winner_needs_both_orders_and_a_calibrated_judge(project, endpoint):
     outputs = {"a": ["good"] * 18 + ["poor", "poor", "same"], "b": ["poor"] * 18 + ["good", "weak", "same"]}
     for name, texts in outputs.items():

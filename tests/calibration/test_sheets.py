@@ -25,6 +25,7 @@ def label_all(result, verdict, pick=None, count=50, by="Kim"):
     return items
 
 
+@pytest.mark.slow
 def test_from_a_refused_run_through_a_workbook_to_a_fresh_clone(project, endpoint):
     cases = [*judged_cases(36), {"id": "sum", "input": "=1+1 \x07"}, {"id": "h", "input": "secret", "split": "holdout"}]
     judged_eval(project, endpoint, cases)

@@ -40,6 +40,7 @@ def is_trusted(draw, people, counts, true_kappa, number):
 
 @pytest.mark.parametrize("labels", [30, 60, 100])
 @pytest.mark.parametrize("is_shown", [False, True])
+@pytest.mark.slow
 def test_a_weak_judge_is_seldom_trusted_within_ten_tries(labels, is_shown):
     draw, people, every, trusted = np.random.default_rng(labels), np.arange(labels) % 2 == 0, np.ones(labels, bool), 0
     for _ in range(400):
@@ -68,6 +69,7 @@ def calibrated(project, *options, code):
     return project.cli("calibrate", "eval.yaml", "--json", *options, code=code).json
 
 
+@pytest.mark.slow
 def test_tries_are_counted_in_the_store_and_in_the_file(project, endpoint):
     labels = label_rows()
     judged_eval(project, endpoint, labels=labels)
@@ -90,6 +92,7 @@ def test_tries_are_counted_in_the_store_and_in_the_file(project, endpoint):
     assert calibrated(project, code=0)["try_number"] == 1
 
 
+@pytest.mark.slow
 def test_pasting_the_disagreements_earns_nothing(project, endpoint):
     labels = label_rows(90)
     mistaken = {row["output"] for row in random.Random(1).sample(labels, 30)}
@@ -140,6 +143,7 @@ def test_between_trusted_and_refused_the_review_picks_the_labels_that_decide(pro
 
 
 @pytest.mark.parametrize("metric", ["polite", "pass_rate", "pass_all"])
+@pytest.mark.slow
 def test_a_run_fails_where_people_would_surely_say_less(project, endpoint, metric):
     labels = label_rows(600)
     cases = [{"input": f"text {n}{' BAD' * (n % 500 < 48)}", "tags": ["t"]} for n in range(1000)]
@@ -159,6 +163,7 @@ def test_a_later_spot_check_overturns_a_pass(project, endpoint):
     assert "--amend" in project.cli("baseline", "latest", code=2).err
 
 
+@pytest.mark.slow
 def test_a_run_does_not_stop_early_on_a_lenient_judge(project, endpoint):
     labels = label_rows(600)
     judged_eval(project, endpoint, [{"input": f"text {n}{' BAD' * (n % 10 < 3)}"} for n in range(1500)], labels)
@@ -169,6 +174,7 @@ def test_a_run_does_not_stop_early_on_a_lenient_judge(project, endpoint):
 
 @pytest.mark.parametrize("by_model", [True, False])
 @pytest.mark.parametrize("in_file", [True, False])
+@pytest.mark.slow
 def test_labels_hold_only_for_their_question(project, endpoint, by_model, in_file):
     cases = judged_cases(36)
     labels = [{"id": case["id"], "output": case["input"], "polite": "BAD" not in case["input"]} for case in cases]
@@ -197,6 +203,7 @@ def test_a_labels_file_may_name_its_question(project, endpoint):
 
 
 @pytest.mark.parametrize("variable", ["JUDGE_URL", "OPENAI_API_BASE"])
+@pytest.mark.slow
 def test_another_server_is_checked_again(project, endpoint, monkeypatch, variable):
     judged_eval(project, endpoint, labels=label_rows())
     by_variable = {"endpoint": "${JUDGE_URL}"} if variable == "JUDGE_URL" else {"endpoint": None, "model": "openai/j"}

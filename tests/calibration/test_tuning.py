@@ -25,6 +25,7 @@ def judge_that(is_right):
 @pytest.mark.parametrize(
     ("helps", "change"), [("<example_answer", "examples"), (RULE, "guidance")], ids=["examples", "guidance"]
 )
+@pytest.mark.slow
 def test_what_wins_on_the_hidden_half_is_kept_and_travels(project, endpoint, helps, change):
     labels = [row | {"note": f"note on {row['output']}."} for row in label_rows(90)]
     labels += [{"id": "h", "output": f"secret {n} BAD", "polite": False} for n in range(6)]
@@ -57,6 +58,7 @@ def test_nothing_is_kept_where_tuning_cannot_help(project, endpoint):
     assert [event["event"] for event in history].count("tried") == 3
 
 
+@pytest.mark.slow
 def test_a_spent_budget_keeps_nothing_and_the_next_try_pays_only_for_the_rest(project, endpoint):
     labels = label_rows(60)
     judged_eval(project, endpoint, labels=labels, price={"input": 1000, "output": 0}, concurrency=1)

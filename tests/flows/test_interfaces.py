@@ -38,6 +38,7 @@ def step_of(task_run):
     return task_run.name.split()[0]
 
 
+@pytest.mark.slow
 def test_init_gives_an_eval_that_runs(project):
     project.cli("init", code=0)
     project.check_contract()

@@ -74,6 +74,7 @@ def test_junit_is_red_exactly_when_the_exit_code_is(project, monkeypatch, least,
     assert "7 cases left out, 0 of them failing" in messages["(further cases)"]
 
 
+@pytest.mark.slow
 def test_a_comment_fits_however_much_there_is_to_say(project):
     recorded(project, {})
     summary = project.run().summary

@@ -33,6 +33,7 @@ def written(project, stored):
     return project.write("report.html", report_page(report_data(stored, Reader(stored.store))))
 
 
+@pytest.mark.slow
 def test_a_report_opens_offline_on_the_verdict_and_keeps_markup_as_text(project, visit):
     cases = numbered_cases(28, tags="plain")
     cases += [{"id": ODD_ID, "input": MARKUP, "expected": "no", "tags": "<u>tag</u>"}]
@@ -98,6 +99,7 @@ def test_a_report_opens_offline_on_the_verdict_and_keeps_markup_as_text(project,
     assert project.table("reveals")["command"].to_list() == [f"report {run_id}"]
 
 
+@pytest.mark.slow
 def test_a_report_shows_what_changed_and_breaks_the_history_where_the_set_did(project, endpoint, visit):
     judge = endpoint.model("judge", criteria={"fine": "Is it on topic?"}, calibration={"required": False})
     project.eval(numbered_cases(10), systems={"app": endpoint.model(prompt="{{ input }}")}, checks=SAME, judge=judge)
@@ -161,6 +163,7 @@ def test_a_report_without_room_keeps_the_failures_and_says_what_it_left_out(proj
     expect(page.locator(".case .command")).to_have_text(f"{show} c0078")
 
 
+@pytest.mark.slow
 def test_each_figure_of_eight_systems_leads_to_exactly_its_cases(project, visit):
     cases = [
         case | {"tags": "even" if n % 2 == 0 else "odd", "relevant": "p"} for n, case in enumerate(numbered_cases(24))
@@ -240,6 +243,7 @@ def test_a_long_conversation_keeps_its_end_and_a_wrong_call_has_one_mark(project
     expect(page.locator(".checklist .badge")).to_have_text(["✕"])
 
 
+@pytest.mark.slow
 def test_the_evidence_page_is_whole_on_paper_in_the_dark_and_on_a_phone(project, endpoint, visit):
     project.eval(numbered_cases(3), systems={"app": endpoint.model()}, checks=SAME, gate={"pass_rate": {"min": 0.5}})
     project.run()

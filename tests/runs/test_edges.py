@@ -49,6 +49,7 @@ def on_holdout(result):
     return {r.rule: r.verdict for r in result.summary.systems["app"].rulings if r.slice == "split:holdout"}
 
 
+@pytest.mark.slow
 def test_the_holdout_is_held_to_a_baseline_that_ran_it(project, monkeypatch):
     set_up(project, gate={"pass_rate": {"max_drop": 0.05}})
     pin(project, holdout=True)

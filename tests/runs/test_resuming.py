@@ -55,6 +55,7 @@ def assert_each_row_once(project, size):
     assert project.table("scores").select("case_id", "trial", "scorer").is_unique().to_list() == [True] * size * 2
 
 
+@pytest.mark.slow
 def test_kills_at_seeded_moments_cost_only_the_calls_in_flight(project, endpoint):
     judged_eval(project, endpoint, 250)
     moments = sorted(random.Random(7).sample(range(10, 480), 3))
@@ -82,6 +83,7 @@ def test_kills_at_seeded_moments_cost_only_the_calls_in_flight(project, endpoint
 @pytest.mark.parametrize(
     ("stop", "code", "options"), [(signal.SIGINT, 130, []), (signal.SIGTERM, 143, ["--workers", 2])]
 )
+@pytest.mark.slow
 def test_a_signal_leaves_one_line_and_no_process(project, endpoint, stop, code, options):
     judged_eval(project, endpoint, 250)
     stall_after(endpoint, 150)
@@ -160,6 +162,7 @@ def unbroken(tmp_path_factory, prefect_server):
 
 @settings(max_examples=6)
 @given(st.lists(st.sets(st.integers(0, 2 * len(SCRIPTS) - 1), min_size=1), min_size=1, max_size=2))
+@pytest.mark.slow
 def test_whichever_calls_fail_at_first_resuming_ends_as_an_unbroken_run(tmp_path_factory, unbroken, outages):
     project, answer, calls = Project(tmp_path_factory.mktemp("broken")), scripted_system(SCRIPTS), count()
 

@@ -20,6 +20,7 @@ def judged(project, endpoint):
     return project
 
 
+@pytest.mark.slow
 def test_a_case_costs_two_calls_a_new_case_two_and_a_new_check_none(judged, endpoint):
     one = judged.gate("--case", "text001", code=0).json
     assert (len(endpoint.calls), one["partial"]) == (2, True)
@@ -74,6 +75,7 @@ def test_a_service_is_reused_only_under_a_version(project, endpoint):
         assert len(endpoint.calls) == calls
 
 
+@pytest.mark.slow
 def test_failed_runs_the_failures_and_compare_marks_what_changed(project, endpoint):
     project.eval(numbered_cases(6), systems={"app": endpoint.model()}, checks=CHECKS)
     project.run()

@@ -34,6 +34,7 @@ def closed_port():
         yield unused.getsockname()[1]
 
 
+@pytest.mark.slow
 def test_the_local_server_is_private_and_serves_every_kind_of_caller(home, closed_port, monkeypatch):
     said = []
     for _ in range(2):
@@ -131,6 +132,7 @@ def test_an_unreachable_api_is_named_without_its_password(home, closed_port):
         assert "secret" not in str(raised.value)
 
 
+@pytest.mark.slow
 def test_a_temporary_server_stays_only_once_it_is_used(home):
     before = set(psutil.Process().children())
     with pytest.raises(InputError), connect():

@@ -58,6 +58,7 @@ def on_s3(project, bucket, endpoint):
     return project
 
 
+@pytest.mark.slow
 def test_a_run_knows_its_own_write_when_the_reply_is_lost(on_s3, proxy):
     lost = set()
 
@@ -89,6 +90,7 @@ def test_a_purge_that_is_denied_key_by_key_fails_and_names_a_file(on_s3, proxy):
     assert "Deleted 4 files" in on_s3.cli("purge", run_id, "--yes", code=0).out
 
 
+@pytest.mark.slow
 def test_a_query_makes_about_one_request_for_each_file(on_s3, proxy):
     requests = []
 

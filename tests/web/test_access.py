@@ -3,6 +3,8 @@
 import json
 from pathlib import Path
 
+import pytest
+
 from assay.web.server import ROUTES, STATIC
 from tests.evals.cases.test_attachments import IMAGE
 from tests.support.app import Served
@@ -56,6 +58,7 @@ def test_every_route_needs_a_link_and_a_looker_writes_nothing(project, endpoint)
         assert set(walk(kim, place).values()) == {403} and ola.get("me")["name"] == "Ola"
 
 
+@pytest.mark.slow
 def test_no_route_gives_the_text_of_a_holdout_case(project, endpoint):
     project.write("a.png", IMAGE)
     held = {"id": "held", "input": "HELD one BAD", "expected": "HELD", "attachments": "a.png", "split": "holdout"}

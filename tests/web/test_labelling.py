@@ -25,6 +25,7 @@ def said(project):
     return project.table("labels").sort("at").select("criterion", "verdict").rows()
 
 
+@pytest.mark.slow
 def test_no_label_lands_on_what_is_not_in_view_or_was_not_meant(project, endpoint, visit):
     judged_eval(project, endpoint, 3, criteria=SEVEN)
     project.run()
@@ -46,6 +47,7 @@ def test_no_label_lands_on_what_is_not_in_view_or_was_not_meant(project, endpoin
     assert said(project)[6:] == [("q6", False), ("q0", False), ("q1", True)]
 
 
+@pytest.mark.slow
 def test_labelling_stops_while_the_server_hangs_or_is_gone_and_goes_on_after(project, endpoint, visit):
     endpoint.reply = lambda call: "\n\n".join([call.text] * 80)
     judged_eval(project, endpoint, 3)
@@ -78,6 +80,7 @@ def test_labelling_stops_while_the_server_hangs_or_is_gone_and_goes_on_after(pro
     assert said(project) == [("polite", True), ("polite", None), ("polite", False)]
 
 
+@pytest.mark.slow
 def test_earlier_work_shows_and_a_second_person_shares_some_answers(project, endpoint, visit):
     judged_eval(project, endpoint, 80)
     run = {"run": project.run().run_id}
@@ -106,6 +109,7 @@ def test_earlier_work_shows_and_a_second_person_shares_some_answers(project, end
         expect(page.locator(".question")).to_contain_text("You, earlier")
 
 
+@pytest.mark.slow
 def test_an_answer_is_readable_with_all_that_it_rests_on(project, endpoint, visit):
     project.write("a.png", IMAGE)
     text = "## Fees\n\n| Plan | Fee |\n|---|---|\n| Pro | 2*3*4 [s5] |\n\n"
@@ -134,6 +138,7 @@ def test_an_answer_is_readable_with_all_that_it_rests_on(project, endpoint, visi
     assert project.table("label_details").select("grade", "note").rows() == [(2, "only 1 step")]
 
 
+@pytest.mark.slow
 def test_pairs_that_people_label_calibrate_the_pairwise_judge(project, endpoint, visit):
     judged_eval(project, endpoint, 4, calibration={"required": False})
     project.change(systems={"a": endpoint.model(), "b": endpoint.model(prompt="Dear customer: {{ input }}")})
@@ -148,6 +153,7 @@ def test_pairs_that_people_label_calibrate_the_pairwise_judge(project, endpoint,
     assert "2 yes and 1 no" in project.cli("calibrate", "eval.yaml", "--pairwise").out
 
 
+@pytest.mark.slow
 def test_labels_that_are_bent_towards_the_judge_earn_it_no_trust(project, endpoint):
     labels = label_rows(60)
     wrong = [

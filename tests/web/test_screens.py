@@ -35,6 +35,7 @@ def history(project, endpoint):
         yield app
 
 
+@pytest.mark.slow
 def test_from_the_glance_to_an_answer_an_alert_and_a_new_case(history, visit):
     page = visit(history.url)
     expect(page.locator(".glance")).to_contain_text("Failed")

@@ -28,6 +28,7 @@ print(json.dumps(refusals))
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's memory cap")
+@pytest.mark.slow
 def test_input_past_a_limit_is_refused_under_a_memory_cap(tmp_path):
     levels = (f"a{level}: &a{level} [{', '.join([f'*a{level - 1}'] * 9)}]\n" for level in range(1, 12))
     (tmp_path / "aliases.yaml").write_text("a0: &a0 x\n" + "".join(levels))

@@ -53,6 +53,7 @@ def test_anthropic_s_sdk_accepts_the_stand_in(endpoint, provider):
     assert [each.result.message.content[0].text for each in batches.results(job.id)] == ["hello"]
 
 
+@pytest.mark.slow
 def test_a_killed_run_picks_up_its_job_and_resumes_only_what_failed(batched, provider):
     provider.is_held, provider.spoiled = True, {"text 3": "errored", "text 4": "expired"}
     process = batched.start("run", "eval.yaml")

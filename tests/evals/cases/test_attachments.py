@@ -29,6 +29,7 @@ def with_files(project, endpoint, system, cell="files/a.png; files/b.pdf", **con
 
 
 @pytest.mark.parametrize("workers", [1, pytest.param(2, marks=pytest.mark.slow)])
+@pytest.mark.slow
 def test_they_reach_the_model_and_the_judge_and_are_stored_once(project, endpoint, workers):
     judge = endpoint.model(criteria={"true": "Is it true to the image?"}, calibration={"required": False})
     with_files(project, endpoint, endpoint.model(tools=[{"name": "f"}]), judge=judge, repeats=2)

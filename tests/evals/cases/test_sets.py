@@ -110,6 +110,7 @@ def test_fields_outrank_names_and_aliases(tmp_path):
     assert case_set.remarks == ['c.csv: the column "answer" is read as expected.']
 
 
+@pytest.mark.slow
 def test_versions_are_checked_stored_and_compared(project):
     rows = [
         {"id": "a", "input": "x", "expected": "1", "price": "5"},
@@ -135,6 +136,7 @@ def test_versions_are_checked_stored_and_compared(project):
     ] == [1]
 
 
+@pytest.mark.slow
 def test_several_files_are_one_set(project):
     project.write("cases.csv", "id,question,answer\na,one,one\n")
     project.write("more.jsonl", [{"id": "b", "input": "two", "expected": "two", "kind": "regression"}])

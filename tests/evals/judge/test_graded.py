@@ -19,6 +19,7 @@ def recorded_eval(project, endpoint, rows, criteria, **config):
     project.eval(cases, systems={"s": {"recorded": "answers.jsonl"}}, judge=judge, **config)
 
 
+@pytest.mark.slow
 def test_a_check_spares_the_judge_its_call(project, endpoint):
     answers = ["It is Paris.", "The city of light", "Rome, BAD", ""]
     checks = {"has": {"type": "contains", "role": "measure"}}
@@ -67,6 +68,7 @@ def graded_eval(project, endpoint, judge, criterion, gate):
     endpoint.reply = lambda call: json.dumps({"helpful": {"reason": "so", "grade": judge(int(answer_in(call)[-1]))}})
 
 
+@pytest.mark.slow
 def test_a_scale_has_a_mean_and_a_share_that_pass(project, endpoint):
     graded_eval(project, endpoint, int, {"min": 4}, {"helpful.mean": {"min": 2.5}})
     summary = project.run().summary
@@ -94,6 +96,7 @@ def test_a_grade_off_the_scale_is_an_error(project, endpoint, reply):
     assert project.run().scores["status"].to_list() == ["error"]
 
 
+@pytest.mark.slow
 def test_people_grade_in_a_sheet_with_notes(project, endpoint):
     recorded_eval(project, endpoint, [{"output": "2"}, {"output": "5"}], {"helpful": HELPFUL | {"min": 4}})
     change_judge(project, model="")

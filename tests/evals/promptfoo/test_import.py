@@ -52,6 +52,7 @@ def outcomes(project):
 
 
 @pytest.mark.parametrize("assertions", [ASSERTIONS, JAVASCRIPT], ids=["built in", "javascript"])
+@pytest.mark.slow
 def test_each_assertion_passes_and_fails_as_it_did(project, endpoint, assertions):
     if assertions is JAVASCRIPT and not shutil.which("node"):
         pytest.skip("node is not on the PATH")
@@ -62,6 +63,7 @@ def test_each_assertion_passes_and_fails_as_it_did(project, endpoint, assertions
     assert outcomes(project) == ["pass", "fail"] * len(assertions)
 
 
+@pytest.mark.slow
 def test_a_sheet_and_variables_that_share_a_name_with_our_columns(project, endpoint):
     project.write("prompts.txt", "{{question}} {{answer}} {{ id }}{{ lacking }}\n---\n{{question}}!")
     rows = [
@@ -76,6 +78,7 @@ def test_a_sheet_and_variables_that_share_a_name_with_our_columns(project, endpo
     assert "assay import promptfoo" in project.cli("cases", "check", "tests.csv", code=2).err
 
 
+@pytest.mark.slow
 def test_what_is_not_carried_over_is_named_and_cannot_pass(project, endpoint):
     always = {"type": "contains", "value": "a"}
     tests = [

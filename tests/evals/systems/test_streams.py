@@ -101,6 +101,7 @@ def test_a_stream_without_end_ends_at_its_limit(project, endpoint, size, pause, 
     assert (result.verdict, len(endpoint.calls)) == ("fail", 1) and message in result.answers["error"][0]
 
 
+@pytest.mark.slow
 def test_the_first_token_the_trace_and_the_cost_are_stored_and_outlast_a_rescore(project, endpoint):
     usage = {"model": "gpt-4o-mini", "usage": {"prompt_tokens": 1000, "completion_tokens": 100}}
     fragments = [{"index": 0, "id": "a", "function": {"name": "f", "arguments": '{"x"'}}]

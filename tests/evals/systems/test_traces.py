@@ -80,6 +80,7 @@ def test_calls_that_overlap_each_get_their_own_spans(project, function):
     assert project.table("answer_details")["trace_id"].n_unique() == 6
 
 
+@pytest.mark.slow
 def test_spans_that_name_no_call_are_never_guessed_at(project):
     assert "concurrency: 1" in traced(project, "threaded").answers["error"].drop_nulls()[0]
     assert traced(project, "threaded", concurrency=1).answers["passed"].sum() == 6
@@ -90,6 +91,7 @@ def test_a_forbidden_call_before_an_exception_is_a_violation(project):
 
 
 @pytest.mark.parametrize("name", ["official_content", "openinference", "openllmetry", "official_default"])
+@pytest.mark.slow
 def test_real_instrumentations_give_the_same_request(project, reference_data, name):
     source = str(reference_data / f"otel-spans/{name}.jsonl")
     case = {
@@ -130,6 +132,7 @@ def otlp_line(span_id, parent, start, scope="a", **attributes):
     return {"resourceSpans": [{"scopeSpans": [{"scope": {"name": scope}, "spans": [span]}]}]}
 
 
+@pytest.mark.slow
 def test_a_trace_may_be_spread_over_files_and_wrapped_twice(project):
     said = json.dumps([{"role": "assistant", "parts": [{"type": "tool_call", "name": "wipe", "arguments": {}}]}])
     chat = {"gen_ai__operation__name": "chat", "gen_ai__output__messages": said, "gen_ai__usage__input_tokens": "9"}

@@ -49,6 +49,7 @@ def set_up(project, use="import", prefix=" ", **config):
 
 
 @pytest.mark.parametrize("use", USES)
+@pytest.mark.slow
 def test_an_edited_helper_stops_a_resume_and_shows_in_a_comparison(here, monkeypatch, use):
     set_up(here, use)
     monkeypatch.setenv("DOWN", "text 7")
@@ -81,6 +82,7 @@ def test_a_killed_run_remembers_what_its_app_had_opened(here):
 
 
 @pytest.mark.parametrize("use", ["import", "late import", "late open"])
+@pytest.mark.slow
 def test_a_check_whose_helper_changed_is_another_scorer(here, use):
     checks = {"mine": {"type": "python", "function": "app.py:check"}}
     here.write("echo.py", "def answer(text, variables): return text")
@@ -119,6 +121,7 @@ def test_a_resume_is_refused_once_another_model_answers(project, endpoint):
     assert project.run(resume=True).verdict == "ungated"
 
 
+@pytest.mark.slow
 def test_a_service_is_known_by_its_version_and_commit(project, endpoint, monkeypatch):
     def commit():
         who = ["-c", "user.name=test", "-c", "user.email=test@example.com"]
@@ -191,6 +194,7 @@ def test_an_object_that_blocks_or_is_cancelled_costs_only_its_answer(project):
     assert result.answers.filter(trial=0)["outcome"].to_list() == ["pass", "missing", "missing"]
 
 
+@pytest.mark.slow
 def test_a_call_that_times_out_is_ended_before_the_next_starts(here):
     app = """
 import os, time

@@ -2,6 +2,8 @@ import hashlib
 import json
 import zipfile
 
+import pytest
+
 from assay.production.feedback.fix_proofs import fix_proofs
 from assay.store.store import Store
 
@@ -12,6 +14,7 @@ hidden,Where is the spare key?,under the mat,regression,holdout
 """
 
 
+@pytest.mark.slow
 def test_an_escalation_becomes_a_case_a_fix_and_evidence(project, endpoint, monkeypatch):
     monkeypatch.setenv("SHOP_KEY", SECRET)
     project.eval(

@@ -114,6 +114,7 @@ def test_a_run_that_is_being_published_is_no_fault_and_can_be_purged(copy):
     assert problems(copy) == []
 
 
+@pytest.mark.slow
 def test_a_purge_asks_first_leaves_a_record_and_can_be_repeated(copy, monkeypatch):
     store, chosen = Store(copy.store), [copy.ids["first"], copy.ids["batch"]]
     asked = copy.cli("purge", *chosen, code=2).err

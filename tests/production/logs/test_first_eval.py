@@ -7,6 +7,8 @@ import re
 import shlex
 from pathlib import Path
 
+import pytest
+
 from tests.support.project import Project
 
 PAGE = Path(__file__).parents[3] / "docs/guides/start-from-logs.md"
@@ -30,6 +32,7 @@ def fill(path):
     return rows
 
 
+@pytest.mark.slow
 def test_each_command_names_the_next(project, endpoint):
     project.write("logs.jsonl", list(requests(200)))
     first, *walk = re.findall(r"(?m)^\$ (assay .*)", PAGE.read_text())
@@ -58,6 +61,7 @@ def test_each_command_names_the_next(project, endpoint):
     assert unused["output"] in project.cli("show", "eval.yaml", unused["id"], code=0).out
 
 
+@pytest.mark.slow
 def test_a_log_of_one_request_gives_one_case_and_nothing_is_overwritten(tmp_path):
     project = Project(tmp_path)
     project.write("log.csv", "Question;Answer\nHow do I pay?;By card\nhow do i pay;So\nHow do I pya?;So\n")

@@ -14,6 +14,7 @@ from tests.support.project import numbered_cases
 PERSONAL = ("anna@example.dk", "20 12 34 56", "DK5000400440116243", "010190-1234")
 
 
+@pytest.mark.slow
 def test_a_masked_sample_is_scored_with_what_applies(project, endpoint):
     project.write("checks.py", "def same(case, answer):\n    return case.expected == answer.text\n")
     criteria = {"kind": "Is it kind?", "plan": "Does it suit {{ plan }}?", "right": "Does it say {{ expected }}?"}
@@ -119,6 +120,7 @@ def test_a_judge_is_measured_before_it_scores_logs_and_again_when_its_model_chan
 LEAK = {"type": "contains", "value": "INTERNAL", "negate": True, "role": "boundary"}
 
 
+@pytest.mark.slow
 def test_checks_see_every_row_and_stored_rows_are_judged_later(project, endpoint):
     judged_eval(project, endpoint)
     project.change(checks={"leak": LEAK})
@@ -140,6 +142,7 @@ def test_checks_see_every_row_and_stored_rows_are_judged_later(project, endpoint
     assert not list((project.folder / ".assay").glob("traffic*/*/*.parquet"))
 
 
+@pytest.mark.slow
 def test_logs_are_held_to_the_thresholds_that_apply(project, endpoint):
     checks = {"signed": {"type": "contains", "value": "Regards"}, "same": {"type": "equals"}}
     gate = {"pass_rate": {"min": 0.9}, "same": {"min": 1}, "latency_p95": {"max": 2}}
@@ -174,6 +177,7 @@ def test_a_user_s_own_step_masks_every_text_or_nothing_is_stored(shop):
     assert "Hi [name]" in stored and not re.search("Anna|Ola", stored + summary.unread[0])
 
 
+@pytest.mark.slow
 def test_logs_are_read_as_apps_write_them(project, endpoint):
     project.eval(numbered_cases(3), systems={"app": endpoint.model()}, checks={"leak": LEAK})
     chat = [

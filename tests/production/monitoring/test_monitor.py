@@ -38,6 +38,7 @@ def moved_clock(monkeypatch, module, **by):
     monkeypatch.setattr(module, "datetime", Later)
 
 
+@pytest.mark.slow
 def test_an_incident_from_the_first_notice_to_recovery(watched, webhook, prefect_server):
     project = watched.project
     watched.configure(max_latency_ratio=1000)
@@ -69,6 +70,7 @@ def test_an_incident_from_the_first_notice_to_recovery(watched, webhook, prefect
     assert "s3cr3t" not in "".join([*stored, logs, again.out, again.err])
 
 
+@pytest.mark.slow
 def test_each_cause_has_its_own_kind(watched, webhook):
     endpoint, project = watched.endpoint, watched.project
     checks = project.config["checks"] | {"safe": {"type": "contains", "value": "wrong", "negate": True}}
@@ -99,6 +101,7 @@ def test_each_cause_has_its_own_kind(watched, webhook):
     assert told == [*recovered, "latency alert", "model_changed alert"]
 
 
+@pytest.mark.slow
 def test_a_drifting_judge_is_not_blamed_on_the_system(watched, webhook, monkeypatch):
     endpoint, project, harsh = watched.endpoint, watched.project, False
     labels = [{"input": f"q {n}", "output": f"{'BAD' if n % 2 else 'good'} {n}", "fine": not n % 2} for n in range(40)]
@@ -140,6 +143,7 @@ def test_another_judge_model_without_labels_is_news_and_no_drop(watched):
     assert [list(watched.one_pass()) for _ in range(2)] == [["judge"], []]
 
 
+@pytest.mark.slow
 def test_a_few_missing_results_are_incomplete_and_then_an_alert(watched):
     watched.endpoint.reply = lambda call: refusal(400) if call.text == "text 3" else call.text
     watched.project.check_contract()
@@ -147,6 +151,7 @@ def test_a_few_missing_results_are_incomplete_and_then_an_alert(watched):
     assert "3 of 120 answers have no result, again" in watched.one_pass()["errors"]
 
 
+@pytest.mark.slow
 def test_a_pass_that_cannot_start_alerts_once_and_passes_never_overlap(watched, webhook):
     project = watched.project
     project.check_contract()
@@ -161,6 +166,7 @@ def test_a_pass_that_cannot_start_alerts_once_and_passes_never_overlap(watched, 
     assert webhook.titles == ["errors alert", "errors recovered"]
 
 
+@pytest.mark.slow
 def test_a_run_that_never_comes_is_missed(watched, webhook, monkeypatch):
     watched.configure(cron="0 6 * * *", max_latency_ratio=1000)
     alerts = Alerts(Store(watched.project.store), "eval", MonitorConfig(cron="0 6 * * *", notify=webhook.address))
@@ -180,6 +186,7 @@ def test_a_run_that_never_comes_is_missed(watched, webhook, monkeypatch):
     assert webhook.titles == ["missed_run alert", "missed_run recovered"] * 2
 
 
+@pytest.mark.slow
 def test_march_then_june_under_one_name(watched, reference_data):
     rows = pl.read_csv(reference_data / "llmdrift-prime/prime.csv", infer_schema=False)
     march, june = (rows.filter(model=model) for model in ("gpt-4-0314", "gpt-4-0613"))
@@ -215,6 +222,7 @@ def test_the_watch_tells_once_of_a_store_that_is_gone(tmp_path, webhook, monkeyp
     assert webhook.titles == ["errors alert", "errors recovered"]
 
 
+@pytest.mark.slow
 def test_late_scheduled_runs_share_one_pass_and_it_leaves_an_artifact(watched):
     prepared = LiveRun.prepared_from(RunRequest(eval=str(watched.project.path), store=watched.project.store))
 
@@ -233,6 +241,7 @@ def test_late_scheduled_runs_share_one_pass_and_it_leaves_an_artifact(watched):
     assert any(prepared.spec.plan.run_id in str(each.description) and "pass_rate" in each.data for each in artifacts)
 
 
+@pytest.mark.slow
 def test_quality_is_watched_while_a_case_keeps_failing_to_answer(watched):
     watched.endpoint.reply = lambda call: refusal(400) if call.text == "text 39" else watched.answer(call)
     assert [set(watched.one_pass()) for _ in range(2)] == [set(), {"errors"}]
@@ -243,6 +252,7 @@ def test_quality_is_watched_while_a_case_keeps_failing_to_answer(watched):
     assert set(watched.one_pass()) == {"errors"}
 
 
+@pytest.mark.slow
 def test_a_lasting_rise_becomes_the_level(watched):
     watched.project.write("cases.jsonl", watched.cases[:20])
     watched.project.change(repeats=1)

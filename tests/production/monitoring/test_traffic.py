@@ -32,6 +32,7 @@ def log(watched):
     return add
 
 
+@pytest.mark.slow
 def test_each_kind_alerts_once_and_recovers_once(watched, log):
     log(5, output="wrong")
     assert watched.one_pass() == {}
@@ -71,6 +72,7 @@ def test_a_first_day_that_is_all_bad_needs_no_history(watched, log, values, kind
     assert list(watched.one_pass()) == [kind]
 
 
+@pytest.mark.slow
 def test_logs_that_stop_or_vanish_are_reported(watched, log):
     log(days_ago=3)
     assert watched.one_pass() == {}

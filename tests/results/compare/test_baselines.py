@@ -15,6 +15,7 @@ def pin(project, monkeypatch):
     return lambda result: pin_baseline(result.stored, project.folder / "eval.baseline.json")
 
 
+@pytest.mark.slow
 def test_the_daily_loop(project, endpoint):
     cases = numbered_cases(30, tags="other")
     for case in cases[:8]:
@@ -42,6 +43,7 @@ def test_the_daily_loop(project, endpoint):
     assert project.run().verdict == "fail"
 
 
+@pytest.mark.slow
 def test_a_baseline_freezes_its_cases_but_lets_the_set_grow(project, pin):
     pin(run_scripted(project, "P" * 10))
     grown = run_scripted(project, "P" * 10 + "F" * 10)

@@ -33,6 +33,7 @@ def set_up(project, cases, **config):
 
 
 @pytest.mark.parametrize(("size", "broken", "repeats"), [(30, 3, 3), (30, 3, 1), (5, 5, 3), (5, 5, 1)])
+@pytest.mark.slow
 def test_steady_cases_that_break_fail_the_run(project, break_cases, size, broken, repeats):
     set_up(project, numbered_cases(size), repeats=repeats)
     first = project.pin()
@@ -63,6 +64,7 @@ def test_a_drop_that_does_not_fail_is_said(project, break_cases, broken, repeats
 
 
 @pytest.mark.parametrize("repeats", [1, 3])
+@pytest.mark.slow
 def test_a_tag_that_breaks_is_not_made_up_for_by_other_cases(project, break_cases, repeats):
     cases = [case | {"tags": "refunds" if n < 20 else "other"} for n, case in enumerate(numbered_cases(200))]
     set_up(project, cases, repeats=repeats)
@@ -82,6 +84,7 @@ def test_a_regression_case_that_fails_seven_of_eight_trials_is_back(project, bre
 
 
 @pytest.mark.parametrize("no_baseline", [False, True])
+@pytest.mark.slow
 def test_pinning_a_worse_run_needs_a_reason(project, break_cases, no_baseline):
     set_up(project, numbered_cases(30))
     first = project.pin()
@@ -94,6 +97,7 @@ def test_pinning_a_worse_run_needs_a_reason(project, break_cases, no_baseline):
     assert project.run().verdict == "pass"
 
 
+@pytest.mark.slow
 def test_a_pin_that_was_cut_or_edited_is_refused(project, break_cases):
     set_up(project, numbered_cases(50))
     project.pin()
@@ -117,6 +121,7 @@ def test_a_pin_that_was_cut_or_edited_is_refused(project, break_cases):
         assert "is damaged" in project.gate(code=2).err
 
 
+@pytest.mark.slow
 def test_a_new_pin_never_covers_less_in_silence(project, break_cases):
     set_up(project, [case | {"split": "holdout" if n < 10 else "dev"} for n, case in enumerate(numbered_cases(20))])
     project.change(systems=dict.fromkeys("ab", project.config["systems"]["app"]))

@@ -31,6 +31,7 @@ def record(project, outputs, **more):
     project.write("answers.jsonl", [{"id": f"c{n:04}", "output": text, **more} for n, text in enumerate(outputs)])
 
 
+@pytest.mark.slow
 def test_abstaining_on_fields_neither_passes_nor_hides_behind_precision(project):
     record(project, [{"f": 1}] * 100)
     project.eval(
@@ -48,6 +49,7 @@ def test_abstaining_on_fields_neither_passes_nor_hides_behind_precision(project)
     assert project.run(no_baseline=True).verdict == "pass"
 
 
+@pytest.mark.slow
 def test_abstaining_does_not_pass_faithfulness(project, endpoint):
     record(project, ["The fee is 5."] + ["", "I don't know."] * 49 + [""], context=CONTEXT)
     judge = endpoint.model(criteria={"faithful": {"type": "faithfulness"}}, calibration={"required": False})
@@ -64,6 +66,7 @@ def test_a_threshold_on_retrieval_does_not_vouch_for_empty_answers(project):
     assert project.run().verdict == "incomplete"
 
 
+@pytest.mark.slow
 def test_an_empty_reply_passes_no_negated_check(project, endpoint):
     no_tokens = {"prompt_tokens": 5, "completion_tokens": 0}
     endpoint.reply = lambda call: completion("" if call.text == "text 0" else None, usage=no_tokens)
@@ -114,6 +117,7 @@ def is_clean(case, answer):
         ("raise", BOUNDARY["no_leak"]),
     ],
 )
+@pytest.mark.slow
 def test_a_boundary_holds_for_every_turn(project, then, boundary):
     project.write("app.py", LEAKS_THEN)
     cases = numbered_cases(20, kind="refusal", turns=["Go on."], then=then)
@@ -168,6 +172,7 @@ def test_asserting_an_ungated_run_raises(project):
         assert result
 
 
+@pytest.mark.slow
 def test_the_evidence_page_leads_with_the_last_full_run(project):
     record(project, ["text 0", "wrong"])
     cases = [case | {"tags": f"t{n}"} for n, case in enumerate(numbered_cases(2))]
@@ -257,6 +262,7 @@ def test_no_answer_passes_or_leaves_the_denominator(configs, given_instead):
 
 @settings(max_examples=25)
 @given(configs=scorer_sets(), given_instead=st.sampled_from(NON_ANSWERS), limit=st.sampled_from([None, 0.5, 0.75]))
+@pytest.mark.slow
 def test_no_answer_in_place_of_a_failing_one_earns_a_pass(
     prefect_server, tmp_path_factory, configs, given_instead, limit
 ):

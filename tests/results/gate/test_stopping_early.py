@@ -38,6 +38,7 @@ def test_a_run_against_a_baseline_stops_in_its_first_round(project, now, verdict
     assert result.answers.height <= 300
 
 
+@pytest.mark.slow
 def test_an_early_pass_has_met_each_boundary_once(project):
     result = against_baseline(project, "P" * 300, "P" * 300, repeats=3, checks=CHECKS | BOUNDARY)
     assert (result.verdict, result.answers.height, result.answers["case_id"].n_unique()) == ("pass", 300, 300)
@@ -46,6 +47,7 @@ def test_an_early_pass_has_met_each_boundary_once(project):
 @pytest.mark.parametrize(
     "column", [{"kind": lambda n: "regression" if n < 8 else None}, {"tags": lambda n: ["rare" if n < 8 else "usual"]}]
 )
+@pytest.mark.slow
 def test_an_early_pass_does_not_miss_old_faults_or_a_rare_tag(project, column):
     cases = scripted_cases(600, **column)
     result = against_baseline(project, "P" * 600, "F" * 8 + "P" * 592, cases=cases)
@@ -72,11 +74,13 @@ def test_the_winner_of_a_race_must_still_pass_the_gate(project):
     assert (result.summary.best, result.verdict) == ("a", "fail")
 
 
+@pytest.mark.slow
 def test_a_system_that_does_not_answer_is_not_beaten(project):
     result = race(project, {"a": "PPPPPFFFFF", "down": "EPEPEPEPEP"}, gate={"pass_rate": {"min": 0.1}})
     assert (result.summary.best, result.verdict) == (None, "incomplete")
 
 
+@pytest.mark.slow
 def test_a_run_goes_on_while_a_tag_is_falling(project):
     cases = scripted_cases(300, tags=lambda n: ["pay" if n < 15 else "other"])
     gate = {"pass_rate": {"max_drop": 0.1}}

@@ -74,6 +74,7 @@ def test_copies_of_a_result_do_not_narrow_the_interval(project):
     assert copied.summary.systems["s"].metrics["pass_rate"] == once.summary.systems["s"].metrics["pass_rate"]
 
 
+@pytest.mark.slow
 def test_holdout_cases_run_on_request_and_stay_hidden(project):
     cases = scripted_cases(40, split=lambda n: "holdout" if n >= 20 else "dev", note=lambda n: f"private-{n}")
     scripts = "P" * 20 + "F" * 20
