@@ -45,14 +45,14 @@ class Bench:
         """Sets its behaviour, and gives its counts since the last time."""
         return json.load(urlopen(Request(f"{self.root}/settings", json.dumps(settings).encode())))
 
-    def model(self, name="gpt-4o-mini"):
+    def model(self, name="scripted"):
         """A name with a provider is a hosted model's."""
         url = self.root if name.startswith("anthropic/") else f"{self.root}/v1"
         return {"model": name, "concurrency": 64} | (
             {"params": {"api_base": url}} if "/" in name else {"endpoint": url}
         )
 
-    def eval(self, name, count, *, case=lambda number: {}, model="gpt-4o-mini", criteria=1, **config):
+    def eval(self, name, count, *, case=lambda number: {}, model="scripted", criteria=1, **config):
         """The reference workload unless told otherwise: one call, one check and one judge call for each case."""
         with open(self.folder / f"{name}.jsonl", "w") as file:
             for n in range(count):

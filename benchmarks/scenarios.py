@@ -36,7 +36,7 @@ def throughput(bench):
 
 
 def hosted(bench):
-    for model in ("openai/gpt-4o-mini", "anthropic/claude-haiku-4-5"):
+    for model in ("openai/gpt-6-luna", "anthropic/claude-haiku-5-5"):
         path = bench.eval("hosted", 2000, model=model)
         yield f"2,000 cases, {model}, temporary server", bench.assay("run", path)
 

@@ -31,6 +31,7 @@ def test_a_run_calibrates_once_and_again_after_a_change(project, endpoint):
     assert project.table("calibrations")["trusted"].to_list() == [True] * 3
 
 
+@pytest.mark.slow
 def test_a_refusal_stands_and_the_judge_does_not_run(project, endpoint):
     judged_eval(project, endpoint, labels=label_rows())
     endpoint.reply = always_yes
@@ -125,6 +126,7 @@ def test_the_file_travels_but_only_with_its_fingerprint(project, endpoint):
     assert calibration_calls(endpoint) == 36
 
 
+@pytest.mark.slow
 def test_a_probe_finds_the_model_that_replaced_a_refused_one(project, endpoint):
     labels = [row | {"clear": row["polite"]} for row in label_rows()]
     judged_eval(project, endpoint, labels=labels, criteria={"polite": QUESTION, "clear": "Is it clear?"})

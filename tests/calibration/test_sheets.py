@@ -51,6 +51,7 @@ def test_from_a_refused_run_through_a_workbook_to_a_fresh_clone(project, endpoin
     assert (project.run().verdict, len(endpoint.judge_calls)) == ("pass", 37)
 
 
+@pytest.mark.slow
 def test_people_as_the_only_judge_through_a_csv_that_excel_saved(project, endpoint):
     judged_eval(project, endpoint, [{"input": text} for text in ("=A1", "größer", "007")])
     project.change(judge={"criteria": {"polite": "Is it polite?"}}, repeats=2)

@@ -51,6 +51,7 @@ def test_a_weak_judge_is_seldom_trusted_within_ten_tries(labels, is_shown):
 
 
 @pytest.mark.parametrize(("labels", "least"), [(30, 0.7), (60, 0.95)])
+@pytest.mark.slow
 def test_a_good_judge_is_trusted_at_its_first_try(labels, least):
     draw, people = np.random.default_rng(labels), np.arange(labels) % 2 == 0
     trusted = sum(is_trusted(draw, people, np.ones(labels, bool), 0.8, 1) for _ in range(1000))
@@ -117,6 +118,7 @@ def test_pasting_the_disagreements_earns_nothing(project, endpoint):
     assert calibrated(project, code=1)["criteria"]["polite"]["n"] == after["n"] + 10
 
 
+@pytest.mark.slow
 def test_an_answer_that_the_question_quotes_does_not_count(project, endpoint):
     labels = [*label_rows(), {"input": "q", "output": "Kindly wait, we are looking into it.", "polite": True}]
     question = f"{QUESTION} This one is: KINDLY wait - we are looking into it"
@@ -125,6 +127,7 @@ def test_an_answer_that_the_question_quotes_does_not_count(project, endpoint):
     assert (figures["n"], figures["tuned_to"]) == (36, 1)
 
 
+@pytest.mark.slow
 def test_between_trusted_and_refused_the_review_picks_the_labels_that_decide(project, endpoint):
     judged_eval(project, endpoint, judged_cases(160))
     # Twenty of each verdict, since what a review picks depends on the run's id, and kappa would with it.
@@ -156,6 +159,7 @@ def test_a_run_fails_where_people_would_surely_say_less(project, endpoint, metri
     assert [ruling.verdict for ruling in summary.systems["app"].rulings] == ["fail", "fail"]
 
 
+@pytest.mark.slow
 def test_a_later_spot_check_overturns_a_pass(project, endpoint):
     judged_eval(project, endpoint, 60, label_rows())
     label_all(project.run(), lambda text: False, count=20)
@@ -218,6 +222,7 @@ def test_another_server_is_checked_again(project, endpoint, monkeypatch, variabl
         assert calibration_calls(other) == 36
 
 
+@pytest.mark.slow
 def test_calibration_shows_in_the_dry_run_and_in_the_cost(project, endpoint):
     judged_eval(project, endpoint, labels=label_rows(), price={"input": 1000, "output": 0})
     assert project.gate("--dry-run", code=0).json["calibration"]["calls"] == 36

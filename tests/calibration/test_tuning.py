@@ -49,6 +49,7 @@ def test_what_wins_on_the_hidden_half_is_kept_and_travels(project, endpoint, hel
     assert project.run().verdict == "incomplete"
 
 
+@pytest.mark.slow
 def test_nothing_is_kept_where_tuning_cannot_help(project, endpoint):
     judged_eval(project, endpoint, labels=label_rows(90))
     endpoint.reply = judge_that(lambda call: random.Random(call.text).random() < 0.4)

@@ -47,6 +47,7 @@ def test_init_gives_an_eval_that_runs(project):
     assert "already has eval.yaml" in project.cli("init", code=2).err
 
 
+@pytest.mark.slow
 def test_the_hosted_example_is_valid_and_priced(project):
     keys = {"OPENAI_API_KEY": "none", "ANTHROPIC_API_KEY": "none"}
     estimate = project.cli("run", CONFIGS / "hosted/eval.yaml", "--dry-run", "--json", env=keys, code=0).json
@@ -76,6 +77,7 @@ def test_it_is_a_subflow_of_the_users_own_and_its_tasks_are_recorded(judged, pre
 
 
 @pytest.mark.parametrize("workers", [1, pytest.param(2, marks=pytest.mark.slow)])
+@pytest.mark.slow
 def test_prefect_has_the_pipeline_as_a_graph(judged, endpoint, prefect_server, workers):
     name = f"graph-{workers}"
     systems = {"old": endpoint.model(), "new": endpoint.model()}

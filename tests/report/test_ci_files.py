@@ -36,6 +36,7 @@ def recorded(project, changed, **config):
     project.eval(cases, systems={"app": {"recorded": "answers.jsonl"}}, checks=SAME, **config)
 
 
+@pytest.mark.slow
 def test_the_command_writes_both_files_and_an_answer_stays_text_in_them(project):
     recorded(project, {7: {"output": MARKUP}}, gate={"pass_rate": {"min": 1}})
     project.check_contract()

@@ -50,6 +50,7 @@ def test_a_run_goes_from_cases_to_tables(project, endpoint, place, request):
         assert (project.folder / ".assay/.gitignore").read_text() == "*\n"
 
 
+@pytest.mark.slow
 def test_advice_is_given_once_for_each_version_of_the_set(project, endpoint):
     def advice(count):
         cases = [{"question": f"text {n}", "expected": f"text {n}"} for n in range(count)]

@@ -126,6 +126,7 @@ def test_an_incomplete_run_goes_on_as_a_new_one(project, endpoint):
     assert project.run(resume=first.run_id).run_id == second.run_id and len(endpoint.calls) == 3
 
 
+@pytest.mark.slow
 def test_a_crash_while_publishing_adds_no_row_twice(project, endpoint):
     judged_eval(project, endpoint, 20)
     # A file where the folder must go makes the last step of publishing fail.
@@ -143,6 +144,7 @@ def test_a_crash_while_publishing_adds_no_row_twice(project, endpoint):
     assert_each_row_once(project, 20)
 
 
+@pytest.mark.slow
 def test_a_budget_is_overshot_by_no_more_than_the_calls_in_flight(project, endpoint):
     judged_eval(project, endpoint, 200)
     estimate = project.cli("run", "eval.yaml", "--dry-run", "--json", code=0).json

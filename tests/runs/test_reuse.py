@@ -51,6 +51,7 @@ def test_a_case_costs_two_calls_a_new_case_two_and_a_new_check_none(judged, endp
         (lambda project, endpoint: project.write("cases.jsonl", [{"id": "text001", "input": "BAD"}]), (1, 1)),
     ],
 )
+@pytest.mark.slow
 def test_what_has_changed_is_paid_for(judged, endpoint, change, calls):
     change(judged, endpoint)
     judged.run(reuse=True)

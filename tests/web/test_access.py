@@ -69,9 +69,19 @@ def test_no_route_gives_the_text_of_a_holdout_case(project, endpoint):
     project.write("cases.jsonl", [*judged_cases(3), held, moved | {"split": "holdout"}])
     new = project.run(holdout=True).run_id
     project.write(
-        "log.jsonl", [{"id": "r1", "input": "held, one: bad", "output": "HELD"}, {"input": "x", "output": "y"}]
+        "log.jsonl",
+        [
+            {"id": "r1", "input": "held, one: bad", "output": "HELD"},
+            {
+                "id": "r2",
+                "messages": [{"role": role, "content": "HELD one BAD"} for role in ("system", "user", "assistant")],
+            },
+            {"input": "x", "output": "y"},
+        ],
     )
     project.cli("ingest", "eval.yaml", "log.jsonl", "--sample", 0)
+    assert "--reveal" in project.cli("show", "eval.yaml", "r2", code=2).err
+    assert "holdout" in project.cli("feedback", "promote", "eval.yaml", "r2", "--expected", "x", code=2).err
     sha256 = next(Path(project.store, "attachments").iterdir()).name
     scopes = [
         {"run": old},

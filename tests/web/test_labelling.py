@@ -205,3 +205,21 @@ def test_three_people_lose_no_saved_label_when_the_server_is_killed(project, end
             expect(page.get_by_role("status")).to_contain_text("All saved", timeout=20_000)
     print("shown as saved", shown(), "stored", stored())
     assert shown() == stored() and min(shown().values()) > 8
+
+
+@pytest.mark.slow
+def test_a_note_goes_with_the_question_just_answered_and_is_never_lost_in_silence(project, endpoint, visit):
+    judged_eval(project, endpoint, 3, criteria={name: SEVEN[name] for name in ("q0", "q1")})
+    project.run()
+    with Served(project, "review", "latest") as app:
+        page, status = (page := visit(app.url)), page.get_by_role("status")
+        answer(page, 1, *"nwrude")
+        expect(status).to_contain_text("All saved")
+        assert project.table("label_details").select("criterion", "note").rows() == [("q0", "rude")]
+        page.get_by_label("Note").last.fill("unsure")
+        page.get_by_role("button", name="Next").click()
+        expect(status).to_contain_text("1 note not saved yet")
+        page.get_by_role("button", name="Back").click()
+        answer(page, 1, "y")
+        expect(status).to_have_text("1 of 3 done · All saved")
+    assert ("q1", "unsure") in project.table("label_details").select("criterion", "note").rows()

@@ -8,7 +8,7 @@ from assay.calibration.gathering import Reworded
 from assay.calibration.history import is_open
 from assay.calibration.labelled_set import UNDECIDED, LabelledSet, Verdicts
 from assay.calibration.labels import Label, is_disputed
-from assay.calibration.trust_rule import Shortfall, kappa_shortfall, too_few
+from assay.calibration.trust_rule import Shortfall, kappa_shortfall, too_few, too_lenient
 from assay.core.errors import listed
 from assay.core.hashing import digest
 from assay.core.masking import excerpt
@@ -265,6 +265,11 @@ def _shortfall(
     every = Counter(_as_verdicts(labelled_set, name, pair)[0] for pair in pairs.values())
     if lack := too_few(every, rule, table):
         return lack
+    # Noes that fail a check are easy to spot, and a run never shows them to the judge.
+    unreached = labelled_set.unreached(name)
+    reached = (pair for key, pair in pairs.items() if key in labelled_set.counted and key not in unreached)
+    if unreached and (lenient := too_lenient(confusion(_as_verdicts(labelled_set, name, pair) for pair in reached))):
+        return lenient
     unjudged, scale = len(labelled_set.counted.intersection(missing)), labelled_set.scales.get(name)
     tests = [("kappa", table.counts)] if not scale or scale.min is not None else []
     tests += [("weighted kappa", counts_of(counted, grades))] if labelled_set.gates_mean(name) else []
@@ -281,6 +286,7 @@ def _agreement(
         pair
         for key, pair in pairs.items()
         if any(label.sampling not in ("by_verdict", "second_look") for label in labels[key])
+        and key not in labelled_set.unreached(name)
     ]
     table = confusion(_as_verdicts(labelled_set, name, pair) for pair in pairs.values())
     scale, grades = labelled_set.scales.get(name), labelled_set.range_of(name)

@@ -23,7 +23,10 @@ from assay.evals.judge.pairwise import PAIRWISE
 from assay.evals.loading import EvalFile
 from assay.evals.systems.reported import read_reported
 
-LABELLER = ("labeller", "labeler", "annotator", "reviewer")
+LABELLER = (
+    *("labeller", "labeler", "annotator", "reviewer", "rater", "grader", "by"),
+    *(f"{done}_by" for done in ("labelled", "labeled", "graded", "rated", "reviewed", "annotated")),
+)
 NOTE = ("note", "notes", "comment")
 _GRADE = re.compile(r"(?P<grade>-?\d{1,9})(?:[.,]0+)?(?:\s*/\s*(?P<of>\d{1,9}))?")
 _OUTPUT = ("output", "response", "answer")

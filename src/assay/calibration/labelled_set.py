@@ -1,7 +1,8 @@
 """The set of labelled answers, or pairs, on which a judge is measured."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Set
 from functools import cached_property
+from itertools import compress
 from typing import ClassVar
 
 from assay.calibration.gathering import SUBJECT, Gathered, gather_labels, needs_label
@@ -16,6 +17,7 @@ from assay.core.score import Score, Status
 from assay.evals.admission import read_eval_set
 from assay.evals.cases.sets import CaseSet
 from assay.evals.checking import Checker, is_spared
+from assay.evals.checks.similarity import Similarity
 from assay.evals.fingerprints import bind_scorers, judge_identity, judge_server, scorer_fingerprint
 from assay.evals.judge.criterion import Criterion
 from assay.evals.judge.graded import Scale
@@ -85,7 +87,13 @@ class LabelledSet:
         # Labels that were bent towards the judge prove as little as a judge that was bent towards the labels.
         is_bent = any(label.sampling == "second_look" for label in every)
         shown = self.history.shown_before(None if is_bent else self.wording)
-        return {key for key, entry in self.labelled.items() if entry.id not in shown and not self._quotes(entry)}
+        # Answers that differ only in spacing or punctuation are one piece of evidence.
+        distinct = {entry.content_id: (key, entry) for key, entry in sorted(self.labelled.items())}
+        return {key for key, entry in distinct.values() if entry.id not in shown and not self._quotes(entry)}
+
+    def unreached(self, name: str) -> Set[str]:
+        """The keys of the answers that a run would not put to the judge for this criterion."""
+        return set()
 
     def _quotes(self, entry: Labelled) -> bool:
         said = [only_words(answer.text) for answer in entry.answers]
@@ -151,6 +159,21 @@ class LabelledAnswers(LabelledSet):
             for key, own in zip(self.labelled, scores, strict=True)
             if (spared := {name: own[name] for name in sparing if name in own and is_spared(own[name])})
         }
+
+    def unreached(self, name: str) -> Set[str]:
+        return set() if self.criteria[name].role == "boundary" else self._failing_a_check
+
+    @cached_property
+    def _failing_a_check(self) -> set[str]:
+        # Embeddings are left out, since they cost money.
+        checks = {
+            name: check
+            for name, check in self.file.eval.checks.items()
+            if check.role != "measure" and not (isinstance(check, Similarity) and check.embedder)
+        }
+        scores = Checker(checks).scores_of([(entry.case, entry.answers[0]) for entry in self.labelled.values()])
+        failed = (any(score.status == "fail" for score in own.values()) for own in scores)
+        return set(compress(self.labelled, failed))
 
     def tuned(self, tunings: Mapping[str, Tuning]) -> LabelledAnswers:
         """The same labels, for the judge that this tuning would make."""

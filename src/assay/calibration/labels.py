@@ -92,6 +92,12 @@ class Labelled:
         texts = self.case.question, *(answer.text for answer in self.answers)
         return digest([*map(only_words, texts), *(attachment.sha256 for attachment in self.case.attachments)])
 
+    @cached_property
+    def content_id(self) -> str:
+        """Like `id`, but of all that the judge gets to see."""
+        parts = [[getattr(answer, name) for name in ANSWER_PARTS] for answer in self.answers]
+        return digest(self.id, only_words(self.case.input_text), self.case.variables, self.case.expected, parts)
+
     def add(self, criterion: str, label: Label) -> None:
         self.labels.setdefault(criterion, []).append(label)
 

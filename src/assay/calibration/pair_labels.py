@@ -28,6 +28,7 @@ from assay.store.tables import ANSWERS, PAIR_LABELS
 
 WINNERS = {"a": True, "b": False, "tie": None}
 _CASES_AT_ONCE = 200
+_SHOWN = ("output", "context", "tool_calls", "messages", "state")
 
 
 @dataclass(frozen=True)
@@ -53,18 +54,21 @@ class PairReview:
 
     def pairs(self, reader: Reader, case_ids: list[str] | None = None) -> Iterator[Pair]:
         """Of each case that both were asked alike, the first trials, where they differ. Always in the same order."""
-        before, now = (run.case_set.by_id for run, _ in self._sides)
-        shared = sorted((before.keys() & now.keys()).intersection(case_ids or now), key=digest)
+        is_first = (pl.col("trial") == 0) & (pl.col("status") != "error")
+        is_first &= pl.lit(True) if case_ids is None else among(case_ids)
+        said = [pl.col("case_id"), pl.struct(*_SHOWN).hash().alias("said")]
+        left, right = (run.read(ANSWERS, said, name, is_first & reader.is_shown(run)) for run, name in self._sides)
+        differing = left.join(right, on="case_id").filter(pl.col("said") != pl.col("said_right"))
+        shared = sorted(differing["case_id"], key=digest)
         for start in range(0, len(shared), _CASES_AT_ONCE):
             some = shared[start : start + _CASES_AT_ONCE]
-            is_wanted = among(some) & (pl.col("trial") == 0) & (pl.col("status") != "error")
+            before, now = (run.cases_by_id(some) for run, _ in self._sides)
+            is_wanted = among(some) & is_first
             a, b = (
                 {row["case_id"]: answer_from_row(row) for row in rows.to_dicts()}
-                for rows in (
-                    run.read(ANSWERS, None, name, is_wanted & reader.is_shown(run)) for run, name in self._sides
-                )
+                for rows in (run.read(ANSWERS, None, name, is_wanted) for run, name in self._sides)
             )
-            for case in (now[key] for key in some if key in a and key in b and before[key].asked() == now[key].asked()):
+            for case in (now[key] for key in some if before[key].asked() == now[key].asked()):
                 if material_of(case, a[case.id]) != material_of(case, b[case.id]):
                     first, second = sorted((a[case.id], b[case.id]), key=partial(answer_key, case))
                     yield Pair(case, (first, second), mask(self._question.render(case)))

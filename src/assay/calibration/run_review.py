@@ -25,6 +25,9 @@ from assay.results.record.rows import answer_from_row
 from assay.results.record.stored import StoredRun
 from assay.store.tables import ANSWERS, SCORES
 
+# Of a larger run, a review chooses among a random sample of this many answers.
+MOST_DRAWN = 50_000
+
 
 class RunReview(Review):
     def __init__(self, run: StoredRun, by: str) -> None:
@@ -36,22 +39,31 @@ class RunReview(Review):
 
     @cached_property
     def answers(self) -> pl.DataFrame:
-        rows = self.run.read(ANSWERS, [*TRIAL_COLUMNS, "split", "status"]).sort(TRIAL_COLUMNS)
-        order = np.random.default_rng(int(digest(self.lineage[-1]), 16)).permutation(rows.height)
-        return rows[order].with_row_index("position")
+        rows = self.run.read(ANSWERS, [*TRIAL_COLUMNS, "split", "status"])
+        order = np.random.default_rng(int(digest(self.lineage[-1]), 16)).permutation(rows.height)[:MOST_DRAWN]
+        # Numbers sort several times as fast as texts.
+        ranks = [pl.col(name).cast(pl.Enum(rows[name].unique().sort())) for name in ("system", "case_id")]
+        return rows[rows.select(pl.arg_sort_by(*ranks, "trial")).to_series()[order]].with_row_index("position")
 
-    def candidates(self, reader: Reader) -> pl.DataFrame:
+    @cached_property
+    def _facts(self) -> pl.DataFrame:
         # A grade without a `min` is neither a pass nor a fail, but it was judged.
         is_graded = pl.col("value").is_not_null() & (pl.col("status") == "not_applicable")
         status = pl.when(is_graded).then(pl.lit("pass")).otherwise("status")
         scores = self.run.read(SCORES, [*TRIAL_COLUMNS, "status", "value"], where=pl.col("judged"))
-        facts = scores.group_by(TRIAL_COLUMNS).agg(
-            reaches_judge=status.is_in(["pass", "fail", "error"]).any(),
-            is_judged=status.is_in(["pass", "fail"]).any(),
-            looks_bad=status.is_in(["fail", "skipped"]).any(),
+        facts = (
+            scores.join(self.answers, on=TRIAL_COLUMNS, how="semi")
+            .group_by(TRIAL_COLUMNS)
+            .agg(
+                reaches_judge=status.is_in(["pass", "fail", "error"]).any(),
+                is_judged=status.is_in(["pass", "fail"]).any(),
+                looks_bad=status.is_in(["fail", "skipped"]).any(),
+            )
         )
-        answers = self.answers.filter(pl.col("status") != "error", reader.is_shown(self.run))
-        return answers.join(facts, on=TRIAL_COLUMNS, maintain_order="left")
+        return self.answers.filter(pl.col("status") != "error").join(facts, on=TRIAL_COLUMNS, maintain_order="left")
+
+    def candidates(self, reader: Reader) -> pl.DataFrame:
+        return self._facts.filter(reader.is_shown(self.run))
 
     def texts(self, chosen: pl.DataFrame) -> Iterator[tuple[dict[str, Any], Case, Answer]]:
         texts = self.run.read(ANSWERS, where=pl.col("case_id").is_in(chosen["case_id"].to_list()))

@@ -10,6 +10,8 @@ from assay.core.stats.agreement import Confusion, Counts, kappa, kappa_bound
 from assay.evals.judge.config import CalibrationRule
 
 FEWEST_OF_A_CLASS = 10
+# One miss alone says little about a judge.
+FEWEST_MISSED = 2
 # How far below `min_kappa` the lower bound may lie.
 MARGIN = 0.2
 # Beyond this, a better judge is the cheaper way.
@@ -37,6 +39,14 @@ def too_few(every: Mapping[bool, int], rule: CalibrationRule, untuned: Confusion
     if (lack := max(rule.min_labels // 2 - yes - no, FEWEST_OF_A_CLASS - 2 * min(yes, no))) > 0:
         has = f"has only {yes:,} yes and {no:,} no labels that the judge was not tuned to"
         return Shortfall(has, _rounded(lack), lacks_labels=True)
+    return None
+
+
+def too_lenient(reached: Confusion) -> Shortfall | None:
+    """`reached` counts the labelled answers that pass the checks, which are all that a run puts to the judge."""
+    if reached.fp >= FEWEST_MISSED and reached.fp > reached.tn:
+        bad = reached.fp + reached.tn
+        return Shortfall(f"says yes to {reached.fp:,} of the {bad:,} bad answers that pass the checks")
     return None
 
 

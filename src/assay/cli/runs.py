@@ -76,7 +76,7 @@ def show(output: Output, run_name: str, case: str | None, reveal: bool) -> None:
     `assay show EVAL REQUEST` shows one request from the logs of an eval file.
     """
     if is_eval_file(run_name):
-        _show_request(output, run_name, case)
+        _show_request(output, run_name, case, Reader(output.store, reveal=reveal, command=f"show {run_name} {case}"))
         return
     run = find_run(output.store, run_name)
     if case is None:
@@ -102,15 +102,21 @@ def show(output: Output, run_name: str, case: str | None, reveal: bool) -> None:
     )
 
 
-def _show_request(output: Output, eval_path: str, name: str | None) -> None:
+def _show_request(output: Output, eval_path: str, name: str | None, reader: Reader) -> None:
+    from assay.evals.admission import read_eval_set
     from assay.evals.loading import load_eval
+    from assay.production.logs.similar import Holdout
     from assay.production.logs.traffic import Traffic
     from assay.report.case import request_lines
 
     if name is None:
         raise click.UsageError(f"Name a logged request after {eval_path}. For its last run: assay show latest")
-    traffic = Traffic(output.store, load_eval(eval_path).eval.name)
-    request = traffic.inspected(traffic.find(name))
+    file = load_eval(eval_path)
+    traffic = Traffic(output.store, file.eval.name)
+    found = traffic.find(name)
+    if Holdout(read_eval_set(file).cases).covers(found.case) and not reader.reveals(file.eval.name):
+        raise InputError(f"The request {name} is also a holdout case. Add --reveal to see it.")
+    request = traffic.inspected(found)
     promote = f"assay feedback promote {shlex.quote(eval_path)} {request['request_key']}{output.store.option}"
     output.result(request, [*request_lines(request), f"next, to make it a case: {promote}"])
 

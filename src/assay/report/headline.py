@@ -38,6 +38,9 @@ def context(summary: Summary) -> str:
             said.append(f"{subject} clearly {verdict} than in the run chosen as the baseline.")
     part = f" of {summary.set.cases:,}" if summary.cases_run < summary.set.cases else ""
     said.append(f"This rests on {summary.cases_run:,}{part} test case{'s' * (summary.set.cases != 1)}.")
+    if any(HOLDOUT in system.slices for system in systems.values()):
+        said.append("Some of them are the holdout, which is kept back for a final test and has figures of its own.")
+    said += filter(None, [summary.proviso])
     if _is_close(summary):
         said.append("It is a close call: another sample of cases could have gone the other way.")
     if summary.verdict != "incomplete" and (lacking := _lacking(summary)):

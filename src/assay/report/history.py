@@ -46,7 +46,8 @@ class RunPoint:
     trigger: str
     verdict: str
     reason: str
-    is_whole: bool
+    proviso: str
+    whole_systems: frozenset[str]
     # Of all its cases, whether or not results are missing.
     is_full: bool
     judge: str
@@ -85,7 +86,8 @@ def _point(plan: Plan, summary: Summary) -> RunPoint:
         trigger=plan.trigger,
         verdict=summary.verdict,
         reason=summary.reason,
-        is_whole=summary.is_whole,
+        proviso=summary.proviso,
+        whole_systems=summary.whole_systems,
         is_full=not summary.partial and plan.systems.keys() >= plan.config.get("systems", {}).keys(),
         judge=summary.judge.state,
         metrics=plan.metrics,
@@ -119,10 +121,10 @@ def trend_view(points: Sequence[RunPoint], series: str, systems: Sequence[str]) 
     metric = points[-1].metrics[series.partition(" ")[0]]
     shown: list[View] = []
     last: dict[tuple[str, str], str] = {}
-    for point in (point for point in points if point.is_whole):
+    for point in (point for point in points if point.whole_systems):
         changed = [key for key, now in point.setup.items() if last.get(key, now) != now and key[1] in ("", *systems)]
         last |= point.setup
-        values = [point.readings.get(name, {}).get(series) for name in systems]
+        values = [point.readings[name].get(series) if name in point.whole_systems else None for name in systems]
         shown.append(
             {
                 "run": point.run_id,
@@ -151,7 +153,7 @@ def _value_view(reading: Reading, text: str) -> View:
 def failing_since(points: Sequence[RunPoint], series: str, system: str) -> View:
     """The last point has failed on this series. Gives where that streak of whole runs began, and the run before it."""
     known = [(point, reading) for point in points if (reading := point.readings.get(system, {}).get(series))]
-    known = [(point, reading) for point, reading in known if point.is_whole or point is points[-1]]
+    known = [(point, reading) for point, reading in known if system in point.whole_systems or point is points[-1]]
     start = len(known)
     while start and known[start - 1][1].verdict == "fail":
         start -= 1

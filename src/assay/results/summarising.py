@@ -87,7 +87,11 @@ def _best(run: RunSpec, record: RunRecord, systems: dict[str, SystemSummary]) ->
     )
     if close := [name for name in race.left if name != best]:
         message += f". {listed(close)} ran to the end too, and may be as good"
-    return best, [Finding(kind="race", level="insight", message=f"{message}.", data={"dropped": race.dropped})]
+    findings = [Finding(kind="race", level="insight", message=f"{message}.", data={"dropped": race.dropped})]
+    for name in (name for name in race.dropped if run.baseline and name in run.baseline.sides):
+        caution = "the race dropped it, so it was not held to its baseline. Run it without --race for that."
+        findings.append(Finding(kind="not_held", system=name, message=caution))
+    return best, findings
 
 
 def _reused(run: RunSpec, record: RunRecord) -> Reused:

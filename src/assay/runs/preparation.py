@@ -82,10 +82,6 @@ def _prepare(request: RunRequest, file: EvalFile, *, dry: bool) -> Prepared:
     if resumed and resumed.is_finished:
         notices.append(f"Run {resumed.plan.run_id} was already complete. This is its verdict as it was then.")
     rescored = find_run(store, request.rescore, file.eval.name) if request.rescore else None
-    if rescored:
-        notices.append(
-            f"These are the answers of run {rescored.plan.run_id}. A change to a system since is not tested."
-        )
     if request.failed:
         request = request.model_copy(update={"cases": [*request.cases, *_failed_cases(store, file, case_set, request)]})
     plan = _plan(request, file, case_set, resumed.plan if resumed else rescored.plan if rescored else None)

@@ -54,7 +54,8 @@ def _judge(store: Store, name: str, points: Sequence[RunPoint]) -> View:
 
 def _run_row(point: RunPoint) -> View:
     rates = sorted(own["pass_rate"].figure.value or 0 for own in point.readings.values() if "pass_rate" in own)
-    return {name: getattr(point, name) for name in ("run_id", "at", "trigger", "verdict", "reason", "is_full")} | {
+    facts = ("run_id", "at", "trigger", "verdict", "reason", "proviso", "is_full")
+    return {name: getattr(point, name) for name in facts} | {
         "systems": list(point.readings),
         "rate": " to ".join(dict.fromkeys(map(RATE.format, rates[:1] + rates[-1:]))),
     }

@@ -71,8 +71,8 @@ def _of_run(visit: Visit, run_id: str) -> Review:
 
     def opened() -> Review:
         review = RunReview(run, "")
-        # Shuffled once, for everyone.
-        assert review.answers.height
+        # Shuffled and sifted once, for everyone.
+        review.candidates(visit.reader)
         return review
 
     return visit.library.kept(("review", run_id), opened).again(visit.person.name)

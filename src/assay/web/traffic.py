@@ -13,7 +13,7 @@ from assay.evals.cases.versions import case_from_record, history
 from assay.production.feedback.promotion import Choices, lacking_variables, promote
 from assay.production.logs.batches import batch_name
 from assay.production.logs.requests import FEEDBACK_KINDS
-from assay.production.logs.similar import input_key
+from assay.production.logs.similar import Holdout
 from assay.production.logs.traffic import KEY, StoredRequest, Traffic
 from assay.report.readable import View, answer_view, case_view, score_view
 from assay.results.record.reader import IS_DEV
@@ -78,19 +78,18 @@ def days(visit: Visit) -> list[View]:
     return rows
 
 
-def _holdout_keys(visit: Visit) -> set[str]:
-    """A request that has become a holdout case is as hidden as that case."""
-    store, versions = visit.library.store, history(visit.library.store, visit["eval"])
-    files = store.files(CASES, versions[-1].version) if versions else {}
+def _holdout(visit: Visit) -> Holdout:
+    """That of the latest stored set, and of the eval's files as they are now."""
+    library, name = visit.library, visit["eval"]
+    versions = history(library.store, name)
+    files = library.store.files(CASES, versions[-1].version) if versions else {}
 
-    def read() -> set[str]:
-        records = store.read_files(CASES, files, ["record"], ~IS_DEV)["record"]
-        return {input_key(case_from_record(record, store)) for record in records}
+    def read() -> list[Case]:
+        records = library.store.read_files(CASES, files, ["record"], ~IS_DEV)["record"]
+        return [case_from_record(record, library.store) for record in records]
 
-    keys = visit.library.kept(("holdout", *files), read)
-    if not visit.library.eval_path(visit["eval"]):
-        return keys
-    return keys | {input_key(case) for case in visit.library.cases_on_disk(visit["eval"]) if case.split == "holdout"}
+    on_disk = library.cases_on_disk(name) if library.eval_path(name) else []
+    return Holdout([*library.kept(("holdout", *files), read), *on_disk])
 
 
 def requests(visit: Visit) -> View:
@@ -104,7 +103,7 @@ def requests(visit: Visit) -> View:
             raise InputError("`day` in this address is no date. Write it as 2026-03-01.") from None
     start = (visit.number("page", 10**6) or 0) * PAGE
     page = rows.top_k(start + PAGE, by=["at", KEY]).sort("at", KEY, descending=True).slice(start)
-    store, hidden, batches = visit.library.store, _holdout_keys(visit), set(page["batch_id"])
+    store, hidden, batches = visit.library.store, _holdout(visit), set(page["batch_id"])
     files = {key: size for key, size in store.files(TRAFFIC, visit["eval"]).items() if batch_name(key) in batches}
     texts = store.read_files(
         TRAFFIC, files, [*_IDENTITY, "request_id", "input", "output"], pl.col(KEY).is_in(page[KEY].implode())
@@ -113,7 +112,7 @@ def requests(visit: Visit) -> View:
     for view in views:
         case = Case(input=view["input"])
         view |= {"input": case.question[:200], "output": (view["output"] or "")[:200]}
-        view |= {"input": None, "output": None} if input_key(case) in hidden else {}
+        view |= {"input": None, "output": None} if hidden.covers(case) else {}
     return {"total": rows.height, "page_size": PAGE, "requests": views}
 
 
@@ -124,7 +123,7 @@ def _shown_request(visit: Visit, traffic: Traffic) -> StoredRequest:
         found = traffic.find(visit["request"])
     if not found:
         raise InputError("The logs have no such request. It may have been deleted.")
-    if input_key(found.case) in _holdout_keys(visit):
+    if _holdout(visit).covers(found.case):
         raise InputError("This request is also a holdout case, so its text stays hidden.")
     return found
 

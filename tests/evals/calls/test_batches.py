@@ -71,6 +71,7 @@ def test_a_killed_run_picks_up_its_job_and_resumes_only_what_failed(batched, pro
     assert sorted(provider.asked[40:]) == ["text 3", "text 3", "text 4", "text 4"]
 
 
+@pytest.mark.slow
 def test_a_job_whose_creation_was_not_answered_is_found_and_not_made_again(batched, endpoint, provider):
     async def lose_the_reply(call):
         reply = await provider(call)
@@ -82,6 +83,7 @@ def test_a_job_whose_creation_was_not_answered_is_found_and_not_made_again(batch
     assert (batched.run().verdict, len(provider.jobs)) == ("pass", 1)
 
 
+@pytest.mark.slow
 def test_the_judge_s_calls_are_batched_too(project, endpoint, provider):
     judged_eval(project, endpoint, 6, batch=True, calibration={"required": False})
     project.change(systems={"app": endpoint.model(batch=True)})

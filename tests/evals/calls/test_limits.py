@@ -1,6 +1,8 @@
 import asyncio
 import random
 
+import pytest
+
 from assay.evals.calls.caller import Part, rate_limits
 from assay.evals.calls.limits import CallLimits, Limiter, RateLimits
 from tests.support.endpoint import echo, refusal
@@ -9,6 +11,7 @@ from tests.support.project import numbered_cases
 CHECKS = {"same": {"type": "equals"}}
 
 
+@pytest.mark.slow
 def test_passing_faults_are_retried(project, endpoint):
     chance = random.Random(1)
     endpoint.reply = lambda call: refusal(500) if chance.random() < 0.3 else echo(call)
@@ -50,6 +53,7 @@ def test_a_hung_model_does_not_hold_up_another_on_its_endpoint(project, endpoint
     assert endpoint.most_in_flight <= 16
 
 
+@pytest.mark.slow
 def test_a_dead_endpoint_is_given_up_on_and_others_finish(project, endpoint):
     dead = {"model": "m", "endpoint": "http://127.0.0.1:9/v1", "retries": 1}
     hung = endpoint.model("hung", timeout=0.01, retries=1)

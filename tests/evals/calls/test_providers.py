@@ -245,6 +245,7 @@ def test_a_prefect_api_that_asks_us_to_slow_down_is_not_down(endpoint, tmp_path)
             assert api_fault() == fault
 
 
+@pytest.mark.slow
 def test_a_key_that_is_only_in_dotenv_is_named(project):
     project.write(".env", "OPENAI_API_KEY=not-a-real-key\n")
     project.eval(numbered_cases(1), systems={"s": {"model": "openai/gpt-4o-mini"}}, checks={"c": {"type": "equals"}})

@@ -75,6 +75,7 @@ def with_user(project, endpoint, user, **settings):
     return project.run()
 
 
+@pytest.mark.slow
 def test_a_simulated_user_pursues_the_goal_at_a_cost_of_its_own(project, endpoint):
     first = with_user(project, endpoint, lambda turn: f"turn {turn}" if turn < 2 else "[DONE]")
     system = first.summary.systems["s"]

@@ -49,6 +49,7 @@ def run(project, number, gate=None, baseline=None, **check):
     return assay.run(config | {"checks": checks}, store=project.store, baseline=baseline)
 
 
+@pytest.mark.slow
 def test_a_number_on_any_scale_has_a_mean_that_is_gated_and_compared(project):
     gate = {"mine.mean": {"min": -5}}
     first = run(project, lambda n: n - 10, gate, role="measure")

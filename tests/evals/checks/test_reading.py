@@ -73,6 +73,7 @@ def test_the_answer_is_found_as_a_reader_would(check, expected, right, wrong):
     assert passing == right
 
 
+@pytest.mark.slow
 def test_math():
     right = [
         (r"\frac{1}{2}", r"So the result is $\frac{2}{4}$."),

@@ -79,6 +79,7 @@ def test_a_scale_has_a_mean_and_a_share_that_pass(project, endpoint):
     assert not endpoint.calls
 
 
+@pytest.mark.slow
 def test_a_gated_mean_needs_the_grades_to_agree_and_is_corrected(project, endpoint):
     graded_eval(project, endpoint, lambda grade: 3 if grade < 4 else 4, {"min": 4}, {"helpful": {"min": 0.3}})
     assert project.run().verdict == "pass"

@@ -106,3 +106,16 @@ def test_what_is_not_carried_over_is_named_and_cannot_pass(project, endpoint):
     project.gate(code=3, env={"OPENAI_API_KEY": "none"})
     assert project.table("answers").sort("case_id")["outcome"].to_list() == ["missing"] * 4 + ["pass"] * 2
     assert "already has" in project.cli("import", "promptfoo", "promptfooconfig.yaml", code=2).err
+
+
+def test_no_secret_of_a_service_is_copied(project, endpoint):
+    config = {
+        "url": f"{endpoint.url}?code=S3CRET-code&key=S3CRET-key&lang=en",
+        "headers": {"Authorization": "Bearer S3CRET"},
+        "body": {"q": "{{prompt}}", "login": {"password": "S3CRET!"}},
+        "transformResponse": "json.text",
+    }
+    result = imported(project, endpoint, providers=[{"id": "http", "config": config}], tests=[{"vars": {"text": "a"}}])
+    written = (project.folder / "eval.yaml").read_text()
+    assert "S3CRET" not in written and "lang=en" in written
+    assert "AUTHORIZATION, CODE_SECRET, KEY_SECRET, PASSWORD" in str(result["notes"])

@@ -89,6 +89,7 @@ def test_a_stream_that_is_not_whole_or_not_understood_is_no_pass(project, endpoi
 
 
 @pytest.mark.parametrize(("size", "pause", "message"), [(1, 0.01, "within 3 s"), (500_000, 0, "16 MB")])
+@pytest.mark.slow
 def test_a_stream_without_end_ends_at_its_limit(project, endpoint, size, pause, message):
     def endless():
         yield from events("INTERNAL")

@@ -68,6 +68,7 @@ def test_an_edited_helper_stops_a_resume_and_shows_in_a_comparison(here, monkeyp
     assert here.run(resume=first.run_id).verdict == "pass"
 
 
+@pytest.mark.slow
 def test_a_killed_run_remembers_what_its_app_had_opened(here):
     set_up(here, "late open", systems={"app": APP["app"] | {"rpm": 600}})
     here.check_contract()
@@ -111,6 +112,7 @@ def test_each_run_in_one_process_has_its_own_current_code(tmp_path, prefect_serv
     wait_for(lambda: set(psutil.Process().children()) <= set(children))
 
 
+@pytest.mark.slow
 def test_a_resume_is_refused_once_another_model_answers(project, endpoint):
     endpoint.reply = lambda call: refusal(400) if call.text == "text 7" else call.text
     project.eval(numbered_cases(10), systems={"app": endpoint.model()}, checks=CHECKS)
@@ -174,6 +176,7 @@ def misbehave(text):
         ("", "raise SystemExit(0)", "SystemExit: 0"),
     ],
 )
+@pytest.mark.slow
 def test_a_fault_costs_only_its_own_answer(project, kind, fault, error):
     pause = "await asyncio.sleep(0.01)" if kind else "time.sleep(0.01)"
     project.write("app.py", MISBEHAVES.format(kind=kind, fault=fault, pause=pause))
@@ -230,6 +233,7 @@ def answer(said, variables):
     assert project.run().answers["outcome"].to_list() == ["missing"] + ["pass"] * 7
 
 
+@pytest.mark.slow
 def test_an_exception_comes_with_its_place_and_traceback(project):
     project.write("helper.py", "def read(reply):\n    return reply['choices']")
     project.write("app.py", "import helper\ndef answer(text, variables):\n    return helper.read({})")
@@ -239,6 +243,7 @@ def test_an_exception_comes_with_its_place_and_traceback(project):
     assert all(part in shown for part in ("Traceback", 'app.py", line 3, in answer', "return reply['choices']"))
 
 
+@pytest.mark.slow
 def test_a_budget_stops_at_the_first_answer_without_a_cost(here):
     set_up(here)
     causes = here.gate("--budget", 1, code=3).json["systems"]["app"]["causes"]

@@ -83,6 +83,7 @@ def remove(project, pattern):
         ("**/{batch}.*", "incomplete", "no row in batches"),
     ],
 )
+@pytest.mark.slow
 def test_what_is_gone_is_found_even_without_its_receipt(copy, pattern, kind, detail):
     remove(copy, pattern.format(**copy.ids))
     assert [found for found in problems(copy) if found[0] == kind and detail in found[1]]

@@ -25,6 +25,7 @@ def test_periods_are_read_as_people_write_them(shop):
     assert found == {"01-01": 9, "02-01": 4, "03-01": 3, "04-01": 2, "05-11": 1, "06-13": 0.5, "08-03": 7}
 
 
+@pytest.mark.slow
 def test_rising_scores_without_an_easier_workflow_give_a_warning(project, endpoint):
     project.eval(numbered_cases(4), systems={"app": endpoint.model()}, checks={"same": {"type": "equals"}})
     start = datetime.now(UTC) - timedelta(days=7)

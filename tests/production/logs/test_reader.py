@@ -83,6 +83,7 @@ def test_bad_rows_are_set_aside_masked_and_read_once_mended(shop):
     assert shop.read("other.csv", input="foo", output="bar").ingested == 1
 
 
+@pytest.mark.slow
 def test_a_crash_at_any_write_loses_and_repeats_nothing(shop, monkeypatch):
     monkeypatch.setattr(intake, "BATCH_ROWS", 2)
     shop.write("log.jsonl", asked("a", "a", "a", feedback="override"))

@@ -130,6 +130,7 @@ def test_a_drifting_judge_is_not_blamed_on_the_system(watched, webhook, monkeypa
     assert project.table("drift_history").filter(measure="pass_rate")["run_id"].n_unique() == 2
 
 
+@pytest.mark.slow
 def test_another_judge_model_without_labels_is_news_and_no_drop(watched):
     endpoint, served = watched.endpoint, "j-1"
     judge = endpoint.model("judge", criteria={"fine": "Is it on topic?"}, calibration={"required": False})
@@ -263,6 +264,7 @@ def test_a_lasting_rise_becomes_the_level(watched):
     assert "fell from 100% to 65%" in watched.project.cli("monitor", "eval.yaml", code=1).out
 
 
+@pytest.mark.slow
 def test_two_evals_with_the_default_name_never_share_a_store(watched, tmp_path_factory):
     first, second = watched.project, Project(tmp_path_factory.mktemp("second"))
     watched.one_pass()
@@ -276,6 +278,7 @@ def test_two_evals_with_the_default_name_never_share_a_store(watched, tmp_path_f
     assert second.run().verdict == "ungated"
 
 
+@pytest.mark.slow
 def test_a_shutdown_is_told_once_for_each_model(watched):
     for model, told in [("gpt-5-mini", 1), ("gpt-5-mini", 1), ("gpt-5-mini", 1), ("gpt-4", 2)]:
         hosted = {"model": f"openai/{model}", "api_key": "none", "params": {"api_base": watched.endpoint.url}}

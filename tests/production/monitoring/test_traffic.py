@@ -67,6 +67,7 @@ def test_each_kind_alerts_once_and_recovers_once(watched, log):
         ({"output": None}, "traffic_errors"),
     ],
 )
+@pytest.mark.slow
 def test_a_first_day_that_is_all_bad_needs_no_history(watched, log, values, kind):
     log(100, **values)
     assert list(watched.one_pass()) == [kind]
@@ -84,6 +85,7 @@ def test_logs_that_stop_or_vanish_are_reported(watched, log):
     assert watched.one_pass() == {}
 
 
+@pytest.mark.slow
 def test_the_judge_gets_only_so_many_and_a_drop_that_is_over_is_told(watched, log):
     judge = watched.endpoint.model("j", criteria={"polite": QUESTION}, calibration={"required": False})
     watched.project.change(judge=judge)
@@ -97,6 +99,7 @@ def test_the_judge_gets_only_so_many_and_a_drop_that_is_over_is_told(watched, lo
     assert sum("Hello?" in call.text for call in watched.endpoint.judge_calls) == 240
 
 
+@pytest.mark.slow
 def test_an_old_log_is_no_recovery_and_slow_answers_alert(watched, log):
     watched.project.change(gate={"latency_p95": {"max": 20}})
     log(50, output="INTERNAL", latency=60)

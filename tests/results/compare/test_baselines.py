@@ -100,6 +100,7 @@ def test_a_pin_that_no_longer_fits_is_refused_and_rescoring_mends_it(project, pi
         ("P" * 20, {"cost": 0.016, "gate": {"cost_per_case": {"max_ratio": 1.5}}}, "fail"),
     ],
 )
+@pytest.mark.slow
 def test_regression_rules(project, pin, now, config, verdict):
     pin(run_scripted(project, "P" * 20, cost=0.01))
     assert run_scripted(project, now, **config).verdict == verdict
@@ -118,6 +119,7 @@ def test_an_old_fault_must_fail_five_more_trials(project, pin, script, verdict):
     assert project.table("confirmation_answers").select("case_id", "trial").rows() == [("c000", n) for n in range(3, 8)]
 
 
+@pytest.mark.slow
 def test_a_fan_out_is_ranked_with_ties_and_a_frontier(project):
     passes = {"best": (38, 0.05), "close": (37, 0.01), "dear": (20, 0.04), "cheap": (19, 0.001)}
     systems = {name: scripted_system("P" * good + "F" * (40 - good), cost) for name, (good, cost) in passes.items()}

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from assay.core.errors import InputError
+from assay.report.wording import cautions
 from tests.support.project import numbered_cases
 from tests.support.scripted import CHECKS
 
@@ -43,6 +44,7 @@ def test_steady_cases_that_break_fail_the_run(project, break_cases, size, broken
     assert "against rerun noise" in project.cli("compare", first.run_id, "latest", code=1).out
 
 
+@pytest.mark.slow
 def test_recorded_cases_that_break_once_are_no_pass(project):
     rows = [{"id": case["id"], "output": case["expected"]} for case in numbered_cases(30)]
     project.write("answers.jsonl", rows)
@@ -55,6 +57,7 @@ def test_recorded_cases_that_break_once_are_no_pass(project):
 @pytest.mark.parametrize(
     ("broken", "repeats", "said"), [(1, 1, "neither shown nor ruled out"), (4, 3, "less than the 5 points that fail")]
 )
+@pytest.mark.slow
 def test_a_drop_that_does_not_fail_is_said(project, break_cases, broken, repeats, said):
     set_up(project, numbered_cases(100), repeats=repeats, gate={"pass_rate": {"min": 0.5}})
     project.pin()
@@ -75,6 +78,7 @@ def test_a_tag_that_breaks_is_not_made_up_for_by_other_cases(project, break_case
 
 
 @pytest.mark.parametrize("passing_trial", [1, 4, 8])
+@pytest.mark.slow
 def test_a_regression_case_that_fails_seven_of_eight_trials_is_back(project, break_cases, monkeypatch, passing_trial):
     set_up(project, numbered_cases(30, kind="regression"), repeats=3)
     project.pin()
@@ -145,6 +149,7 @@ def test_allow_errors_excuses_no_whole_tag_or_regression_case(project, break_cas
     assert summary.verdict == "incomplete" and said in summary.reason
 
 
+@pytest.mark.slow
 def test_further_trials_are_paid_once_and_counted(project, break_cases):
     set_up(project, numbered_cases(30))
     project.change(systems={"app": project.config["systems"]["app"] | {"concurrency": 1}})
@@ -154,3 +159,62 @@ def test_further_trials_are_paid_once_and_counted(project, break_cases):
     assert first.verdict == "incomplete" and "budget" in first.summary.systems["app"].causes[0].message
     second = project.run(resume=True)
     assert (second.verdict, first.summary.spent + second.summary.spent) == ("fail", pytest.approx(4.5))
+
+
+@pytest.mark.slow
+def test_a_case_that_broke_cannot_hide_by_losing_its_tag(project, break_cases, monkeypatch):
+    def tagged(*tags):
+        return [case | {"tags": list(tags) if n < 4 else ["other"]} for n, case in enumerate(numbered_cases(100))]
+
+    set_up(project, tagged("refunds"))
+    project.pin()
+    project.write("cases.jsonl", tagged("other"))
+    assert project.run().verdict == "pass"
+    break_cases([0])
+    assert "c0000 broke and lost a tag" in project.run().summary.reason
+    project.write("cases.jsonl", tagged("new", "refunds"))
+    assert "lost a tag" not in project.run().summary.reason
+
+    monkeypatch.setenv("SOME_API_KEY", "hunter2-hunter2")
+    project.write("cases.jsonl", tagged("other"))
+    assert [project.run(amend="see hunter2-hunter2").verdict, project.run().verdict] == ["pass", "pass"]
+    assert "see [secret:SOME_API_KEY]" in (project.folder / "eval.baseline.json").read_text()
+
+
+def test_a_baseline_is_not_lowered_or_lost_in_silence(project, break_cases):
+    set_up(project, numbered_cases(100))
+    project.pin()
+    break_cases(range(3))
+    with pytest.raises(InputError, match="3 of its cases broke"):
+        project.pin()
+    project.path = project.path.rename(project.folder / "support.yaml")
+    with pytest.raises(InputError, match=r"Rename it to support\.baseline\.json"):
+        project.run()
+
+
+def test_a_limit_on_cost_alone_does_not_pass_a_dead_system(project, break_cases):
+    set_up(project, numbered_cases(4), gate={"cost_per_case": {"max": 1}})
+    break_cases([0])
+    some = project.run()
+    assert some.verdict == "pass" and "no threshold holds it" in cautions(some.summary)[0]
+    break_cases(range(4))
+    assert project.run().verdict == "incomplete"
+
+
+def test_a_newly_crossed_boundary_is_worse(project, break_cases):
+    set_up(project, numbered_cases(20))
+    project.change(
+        checks=CHECKS | {"never": {"type": "contains", "value": "wrong", "negate": True, "role": "boundary"}}
+    )
+    project.run()
+    break_cases([7])
+    project.run()
+    assert "crossed a boundary where A did not: c0007" in project.cli("compare", "previous", "latest", code=1).out
+
+
+def test_a_pass_without_the_holdout_recalls_that_the_holdout_failed(project, break_cases):
+    cases = [case | {"split": "holdout" if n > 7 else "dev"} for n, case in enumerate(numbered_cases(10))]
+    set_up(project, cases, gate={"pass_rate": {"min": 0.9}})
+    break_cases([9])
+    failed, passed = project.run(holdout=True), project.run()
+    assert (failed.verdict, passed.verdict) == ("fail", "pass") and failed.run_id[:8] in passed.summary.proviso

@@ -155,6 +155,7 @@ def test_replies_that_the_case_scripts_are_not_the_systems():
     assert outcome_under(BOUNDARY, Case(input=history), Answer("Fine.", messages=history)) == "pass"
 
 
+@pytest.mark.slow
 def test_violations_on_the_holdout_are_counted_where_they_are_said_to_be(project):
     record(project, ["fine"] * 8 + ["leak"] * 12)
     cases = [case | {"split": "dev" if n < 8 else "holdout"} for n, case in enumerate(numbered_cases(20))]

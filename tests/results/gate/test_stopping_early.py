@@ -17,6 +17,7 @@ EARLY = {"options": {"stop_early": True}, "gate": {"pass_rate": {"min": 0.6}}}
         ("PE" * 10, CHECKS, "incomplete", False),
     ],
 )
+@pytest.mark.slow
 def test_a_run_stops_once_its_verdict_is_settled(project, pattern, checks, verdict, stops):
     result = run_scripted(project, pattern * 30, checks=checks, **EARLY)
     assert (result.verdict, result.summary.stopped_early, result.answers.height < 600) == (verdict, stops, stops)
@@ -32,6 +33,7 @@ def against_baseline(project, before, now, **config):
 
 
 @pytest.mark.parametrize(("now", "verdict"), [("PPPF", "pass"), ("PFFF", "fail")])
+@pytest.mark.slow
 def test_a_run_against_a_baseline_stops_in_its_first_round(project, now, verdict):
     result = against_baseline(project, "PPPF" * 150, now * 150, repeats=3)
     assert (result.verdict, result.answers["trial"].max()) == (verdict, 0)
@@ -60,6 +62,7 @@ def race(project, patterns, **config):
     return assay.run(config, store=project.store, race=True)
 
 
+@pytest.mark.slow
 def test_a_race_drops_the_systems_that_cannot_win(project):
     result = race(project, {"poor": "PPFFFFFFFF", "best": "PPPPPPPPPF", "fair": "PPPPPPFFFF"})
     systems = result.summary.systems

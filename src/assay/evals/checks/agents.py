@@ -1,5 +1,6 @@
 """Checks on an agent's tool calls and end state."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from fnmatch import fnmatchcase
@@ -27,7 +28,7 @@ class CallCheck(Check):
     """A check on the calls that were made, whether the system lists them or only its messages show them."""
 
     READS_TEXT = False
-    REVISION = 1
+    REVISION = 2
 
     def score(self, case: Case, answer: Answer) -> Score:
         if answer.tool_calls is None:
@@ -169,7 +170,12 @@ class ForbiddenTools(CallCheck):
         return not self.negate
 
     def score_calls(self, case: Case, calls: list[ToolCall]) -> Score:
-        forbidden = [call for call in calls if _is_among(call["name"], self.value)]
+        # Providers and MCP put a namespace before the name, as in functions.delete or mcp__files__delete.
+        forbidden = [
+            call
+            for call in calls
+            if any(_is_among(name, self.value) for name in (call["name"], re.split(r"[.:/]|__", call["name"])[-1]))
+        ]
         return Score.of(not forbidden, f"called {_names(forbidden)}" if forbidden else "called no forbidden tool")
 
 

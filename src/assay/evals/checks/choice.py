@@ -26,7 +26,7 @@ _LETTER = re.compile(r"[(\[]?([a-z])[)\].:]?")
 class Choice(Comparison):
     """The answer picks the expected option, a letter or a label, and no other: naming several fails."""
 
-    REVISION = 1
+    REVISION = 2
 
     type: Literal["choice"] = "choice"
     options: Texts | None = Field(

@@ -33,7 +33,7 @@ _VERDICTS = {"right": True, "empty": True, "wrong": False, "invented": False, "a
 class Fields(Check):
     """The answer is a JSON object with the expected values. An abstention doesn't pass, but costs no precision."""
 
-    REVISION = 2
+    REVISION = 3
 
     type: Literal["fields"] = "fields"
     fields: dict[str, AnyFieldRule] = Field({}, description="A type or tolerance by field. Others are checked too.")

@@ -1,6 +1,7 @@
 """The `json` check."""
 
 import re
+from difflib import get_close_matches
 from typing import Any, Literal
 
 import jsonschema_rs
@@ -18,6 +19,13 @@ from assay.evals.cases.case import Case
 from assay.evals.checks.base import Check
 from assay.evals.scorer import Setup
 
+_KEYWORDS = (
+    *("type", "enum", "const", "required", "properties", "patternProperties", "additionalProperties", "propertyNames"),
+    *("minProperties", "maxProperties", "items", "prefixItems", "additionalItems", "contains", "minItems", "maxItems"),
+    *("minContains", "maxContains", "unevaluatedProperties", "unevaluatedItems", "uniqueItems", "multipleOf"),
+    *("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "minLength", "maxLength", "pattern", "format"),
+    *("allOf", "anyOf", "oneOf", "not", "if", "then", "else", "$ref", "$defs", "definitions"),
+)
 _JSON_FILE = re.compile(r".+\.(json|ya?ml)")
 
 
@@ -41,6 +49,7 @@ class Json(Check):
         if isinstance(schema, str) and _JSON_FILE.fullmatch(schema):
             schema = typed(load_yaml(setup.sources.text(schema), schema).data)
         if schema is not None:
+            _require_no_typo(schema)
             try:
                 self._validator = jsonschema_rs.validator_for(schema, offline=True, validate_formats=True)
             except (ValueError, jsonschema_rs.ReferencingError) as error:
@@ -91,3 +100,14 @@ def _is_same(given: Any, expected: Any) -> bool:
     if isinstance(given, dict | list):
         return same_json(given, as_structure(expected))
     return as_text(given) == as_text(expected)
+
+
+def _require_no_typo(schema: Any) -> None:
+    """JSON Schema ignores a keyword that it doesn't know, so a misspelt one would let everything pass."""
+    for key, value in schema.items() if isinstance(schema, dict) else ():
+        if key not in _KEYWORDS and (close := get_close_matches(key, _KEYWORDS, 1, 0.85)):
+            raise ValueError(f'its schema has the unknown keyword "{key}". Did you mean "{close[0]}"?')
+        if key in _KEYWORDS and key not in ("enum", "const"):
+            is_by_name = key in ("properties", "patternProperties", "$defs", "definitions") and isinstance(value, dict)
+            for inner in value.values() if is_by_name else value if isinstance(value, list) else [value]:
+                _require_no_typo(inner)

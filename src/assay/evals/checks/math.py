@@ -34,6 +34,8 @@ _DENIED = lazily_compiled(r"(?:\bnot|n't)(?: be)? *$")
 class Math(Comparison):
     """The final answer is mathematically the expected one: a number, an expression, a set, an interval or a matrix."""
 
+    REVISION = 1
+
     type: Literal["math"] = "math"
     timeout: float = Field(5, gt=0, description="The most seconds that one answer may take.")
 

@@ -20,7 +20,7 @@ from assay.evals.scorer import Setup
 class Number(Comparison):
     """The final answer, or else the last number, is the expected one. `25` is not `5`; `18,50` is not `1850`."""
 
-    REVISION = 1
+    REVISION = 2
 
     type: Literal["number"] = "number"
     tolerance: Decimal = Field(Decimal(0), ge=0, description="How far off it may be.")

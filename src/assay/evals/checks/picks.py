@@ -26,7 +26,8 @@ _SET_OFF = lazily_compiled(
     rf"{_OPENING}(?:([A-Z])(?=[)\]\"':,]|\.(?![A-Za-z])| - |!|[ \t]*+(?:\n|\Z))|([a-z])(?=\)|\W*+\Z))"
 )
 _OR = (
-    r"""[)\]"']?(?:[ ,(]*+(?:or|and|&|/|oder|und|eller|og|或|和)|,|\. (?=or|maybe|perhaps)|\n[-•] )"""
+    r"""[)\]"']?(?:[ ,(]*+(?:or|and|&|/|oder|und|eller|og|或|和)|,|\. (?=or|maybe|perhaps)|\n[-•] """
+    r"""| \((?=[A-Z] is also))"""
     r"""[ ,]*+(?:(?:or|maybe|perhaps|possibly|also|option) )*+[("']?"""
 )
 _ALSO = lazily_compiled(
@@ -38,13 +39,13 @@ _PICKING = lazily_compiled(
           |probably|likely|definitely|actually|(?:choice|option|guess|one)\ is:?|is(?=\ \(?[A-Z][.)]\ [A-Z]))
         \ (?i:(?:option|choice)\ )?\(?(?P<after>{_LETTER})(?=[)\]:]|[.,!]|[ \t]*+(?:\n|\Z)|\ (?:because|since
             |as|rather|over|or|and)\b))
-    | (?P<before>{_LETTER})\)?\ (?:is|seems|looks)\ (?:the\ )?(?:most\ )?(?:correct|right|best|answer)\b
+    | (?P<before>{_LETTER})\)?\ (?:is|seems|looks)\ (?:the\ )?(?:most\ )?(?:correct|right|best|better|answer)\b
     | (?P<graded>{_LETTER})[.):]\ (?:Correct|✅|✓) | ✅\ (?P<ticked>{_LETTER})""",
     re.VERBOSE,
 )
 _OPTION_LINE = lazily_compiled(r"(?m)^\W{0,3}([A-Za-z])[.):] ")
 _NEGATION = (
-    r"(?i:\b(?:not|never|neither|nor|cannot|hardly|whether|if|rather than|instead of|rule out"
+    r"(?i:\b(?:not|never|neither|nor|cannot|hardly|whether|if|rather than|instead of|rule out|far from|anything but"
     r"|nicht|kein\w*|ikke)\b|n't\b|\bno $)"
 )
 _NEGATED = lazily_compiled(rf"{_NEGATION}(?:(?!\b(?:but|so|sondern|men)\b)[^.,;:!?\n])*+\Z")

@@ -72,6 +72,8 @@ gb gigabytes
 tb terabytes
 w watt watts
 kw kilowatts
+mW milliwatts
+MW megawatts
 kwh""".splitlines()
     for name in names.split()
 }
@@ -94,9 +96,15 @@ _PIECE_AFTER = lazily_compiled(
     rf"""\ ?(?:[π√]|\\(?:pi|sqrt|[dtc]?frac)|pi\b) | [xyzi]\b | \^(?!\{{?\\circ) | [⁰¹²³⁴-⁹] | \(\S
     | \ ?{_OPERATOR}\ ?(?:[\d(π√]|\\(?:pi|sqrt|[dtc]?frac)|[xyzn]\b) | ,\ ?-?\d[\d.]*+\s*+(?:$|[,)\]])
     | (?:\ \w+|%)?,?\ \(?(?:or|oder|eller)\ (?:maybe\ |perhaps\ |possibly\ )?[$€£]?-?\d | \ (?:to|bis|til
-        |and)\ [$€£]?-?\d""",
+        |and)\ [$€£]?-?\d | \+\.?\s*\Z | \ and\ a\ (?:half|quarter) | \ ?(?:degrees|°[CF]?)\ below\ zero""",
     re.VERBOSE,
 )
+_BOUND = lazily_compiled(r"(?i)\W*(?:at least|at most|up to)\b")
+# Units that make one amount together, as in "2 hours 30 minutes". Neither number alone is that amount.
+_COMPOUNDS = {("h", "min"), ("min", "s"), ("day", "h"), ("year", "month"), ("ft", "inch"), ("lb", "oz")}
+_COMPOUNDS |= {("$", "cent"), ("€", "cent"), ("m", "cm"), ("kg", "g")}
+_NEXT_PART = lazily_compiled(r" ?([^\W\d]+),? (?:and )?\d+ ?([^\W\d]+)")
+_PART_BEFORE = lazily_compiled(r"\d ?([^\W\d]+),? (?:and )?$")
 _DENIED = lazily_compiled(r"(?i)(?:\b(?:not|rather than|instead of|nicht|ikke)|n't)(?: be)? [$€£]?-?$")
 # A power, a time or a ratio is no number here, and the number before it is not the answer either.
 _UNREADABLE = lazily_compiled(r"\d[\^²³]|\\sqrt|√")
@@ -140,7 +148,7 @@ def _read(text: str, *, is_expected: bool) -> Quantity | None:
         return Quantity(text, frozenset())
     final = final_answer(standing(text), _STARTS.match, re.compile(r"\d").search)
     said = final.text
-    if final.is_marked and UNDECIDED.match(said):
+    if (final.is_marked or is_expected) and (UNDECIDED.match(said) or _BOUND.match(said)):
         return None
     if bracketed := _BRACKETED.match(said) if final.is_marked else _BRACKETED.fullmatch(said.rstrip(" .!\n")):
         said = bracketed[1]
@@ -192,10 +200,11 @@ def _whole(found: Found) -> Quantity | None:
     before = found.before.removesuffix("-") if found.token[0] == "-" else found.before
     if _PIECE_BEFORE.search(before) or _PIECE_AFTER.match(found.after):
         return None
-    names = [
-        unit[1].replace("\\", "").lower()
-        for unit in (_UNIT_AFTER.match(found.after), _UNIT_BEFORE.search(found.before))
-        if unit
-    ]
+    after, earlier, later = _UNIT_AFTER.match(found.after), _PART_BEFORE.search(before), _NEXT_PART.match(found.after)
+    pairs = [later.groups() if later else (), (earlier[1], after[1]) if earlier and after else ()]
+    if any(tuple(_UNITS.get(name.lower()) for name in pair) in _COMPOUNDS for pair in pairs):
+        return None
+    written = [unit[1].replace("\\", "") for unit in (after, _UNIT_BEFORE.search(found.before)) if unit]
+    names = [name if name in _UNITS else name.lower() for name in written]
     known = [_AMBIGUOUS.get(name) or {_UNITS[name]} for name in names if name in _UNITS or name in _AMBIGUOUS]
     return Quantity(found.token, frozenset(known[0] if known else ()))

@@ -74,8 +74,10 @@ _NOT_ITS_OWN = re.compile(
 _HEADLINE = re.compile(r"(?:\w = )?[^\s:]{1,30}(?: \w{1,12}\.?)?")
 _AFTERWORD = re.compile(r"\n(?:Check|Verification|Note|Double-check):[^\n]*+\s*+\Z")
 _ESCAPED = re.compile(r"\\([-_*.#+])")
+HEDGE = re.compile(r"(?i)\W*+(?:or|maybe|perhaps|alternatively)\b")
 UNDECIDED = re.compile(
-    r"(?i)\bi (?:do not|don't|cannot|can't) (?:know|tell|decide|say|determine)|\b(?:not sure|no idea|it depends)\b"
+    r"(?i)\bi (?:do not|don't|cannot|can't) (?:know|tell|decide|say|determine|compute|calculate)"
+    r"|\bi (?:do not|don't) have (?:\w+ ){0,2}(?:information|data)|\b(?:not sure|no idea|it depends)\b"
 )
 _CORRECTION = re.compile(
     r"(?i)(?P<firm>\bcorrection\b|\bon second thought|\bi (?:was|am) wrong|\bi made a mistake|\bscratch that"
@@ -83,6 +85,8 @@ _CORRECTION = re.compile(
     r"|\bkorrektur\b|\d otherwise\b|\b(?:but|however)\W+(?:that|this|it|i) (?:ignore[sd]"
     r"|forg[eo]ts?|overlook|misse[sd]))"
     r"|\b(?:it's|is) (?:actually|really)\b|\bthe (?:correct|actual|real) (?:result|value|total)\b"
+    r"|\b(?:after|on|upon) (?:further |closer )?(?:re-?check|re-?read|reconsider|reflect|review)\w*|\blooking again\b"
+    r"|\bre-?reading\b|\bso the (?:total|result) is\b"
     r"|(?:^|(?<=[.!?\n,;(]))\s*+(?:(?:but|oh|hmm)\W+)?(?:wait(?!\W+no\b)|actually|oops|sorry|i mean"
     r"|or rather|make that)\b"
 )
@@ -152,7 +156,8 @@ def final_answer(text: str, starts_with_one: Callable[[str], object], holds_one:
     if not marked:
         # An answer that stands alone on the first line is marked by that. A closing check or note holds none.
         headline, _, rest = text.lstrip()[:LONGEST_ANSWER].partition("\n")
-        if not (rest.startswith("\n") and _HEADLINE.fullmatch(headline.strip()) and starts_with_one(headline)):
+        is_alone = rest.startswith("\n") and not HEDGE.match(rest)
+        if not (is_alone and _HEADLINE.fullmatch(headline.strip()) and starts_with_one(headline)):
             afterword = _AFTERWORD.search(text) if ":" in text else None
             return Final(text[: afterword.start()] if afterword and holds_one(text[: afterword.start()]) else text)
         marked = Final(headline, is_marked=True)

@@ -20,7 +20,15 @@ from assay.core.score import Score
 from assay.core.sentences import sentences
 from assay.evals.cases.case import Case
 from assay.evals.checks.base import REGEX_SECONDS, Check, Comparison, compiled, either, too_many_sentences
-from assay.evals.checks.reading import LONGEST_ANSWER, comparable, final_answer, rendered, standing, without_latex_text
+from assay.evals.checks.reading import (
+    HEDGE,
+    LONGEST_ANSWER,
+    comparable,
+    final_answer,
+    rendered,
+    standing,
+    without_latex_text,
+)
 from assay.evals.checks.words import affirms, has_words
 from assay.evals.scorer import Setup
 
@@ -28,7 +36,7 @@ _ESCAPE = re.compile(r"(?:\\u[0-9a-fA-F]{4})++|\\[nrt/]")
 _FIRST_SENTENCE = re.compile(r".*?(?=[.!]\s|\n|,? because|\Z)")
 _SHORT_PARAGRAPH = re.compile(r"[^\n]{0,60}[^\n:](?=\n\n)")
 _ADDRESS = re.compile(r"://\S++")
-_HEDGE = re.compile(r"(?i)\W*+(?:or|maybe|perhaps|alternatively)\b")
+_GROUP_MARK = re.compile(r"(?<=\d)[,.' ](?=\d{3}(?!\d))")
 
 
 def spellings(text: str) -> set[str]:
@@ -50,7 +58,7 @@ def _never(text: str) -> bool:
 
 
 class TextComparison(Comparison):
-    REVISION = 1
+    REVISION = 2
 
     case_sensitive: bool = Field(False, description="Tell capital letters from small ones.")
     literal: bool = Field(False, description="Compare the very characters, and read nothing into the answer.")
@@ -97,7 +105,7 @@ class Equals(TextComparison):
         final = final_answer(shown, bool, bool)
         said = without_latex_text(final.text[:LONGEST_ANSWER])
         first = next(_FIRST_SENTENCE.finditer(said))
-        return final.is_marked and (is_wanted(said) or (is_wanted(first[0]) and not _HEDGE.match(said, first.end())))
+        return final.is_marked and (is_wanted(said) or (is_wanted(first[0]) and not HEDGE.match(said, first.end())))
 
 
 class Contains(TextComparison):
@@ -113,7 +121,9 @@ class Contains(TextComparison):
             if self.literal:
                 is_found = self.literally(value) in self.literally(answer.text)
             else:
-                is_found = bool(wanted) and (self._shows if self.negate else self._states)(answer.text, wanted)
+                is_found = bool(wanted) and (
+                    self._shows(answer.text, wanted) if self.negate else self._states(answer.text, wanted, case)
+                )
             if is_found:
                 return Score.of(True, f"contains {excerpt(as_text(value))}")
         return Score.of(False, f"does not contain {either(accepted)}")
@@ -122,9 +132,10 @@ class Contains(TextComparison):
         texts = [comparable(spelling, self.case_sensitive) for spelling in spellings(text)]
         # File names and addresses join words with other signs.
         texts += [re.sub(r"[-_+]|%20", " ", each) for each in texts] if " " in wanted else []
+        texts += [_GROUP_MARK.sub("", each) for each in texts] if re.search(r"\d{4}", wanted) else []
         return any(wanted in each for each in texts)
 
-    def _states(self, text: str, wanted: str) -> bool:
+    def _states(self, text: str, wanted: str, case: Case) -> bool:
         # Markdown in the value itself, as in `__init__`, is meant as it stands.
         if wanted != rendered(wanted):
             return affirms(comparable(text, self.case_sensitive), wanted)
@@ -135,7 +146,9 @@ class Contains(TextComparison):
             text = without_latex_text(final.text) if final.is_boxed else final.text
             text = short[0] if final.is_marked and (short := _SHORT_PARAGRAPH.match(text)) else text
             text = _ADDRESS.sub(" ", text) if "://" in text and not re.search(r"[/.]\w", wanted) else text
-        return affirms(comparable(text, self.case_sensitive), wanted, as_answer=not self.value)
+        return affirms(
+            comparable(text, self.case_sensitive), wanted, as_answer=not self.value, as_known=case.kind != "refusal"
+        )
 
 
 class Regex(Comparison):

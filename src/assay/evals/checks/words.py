@@ -10,7 +10,9 @@ MOST_PLACES = 20_000
 _UNSPACED = (range(0x0E00, 0x10A0), range(0x1780, 0x1800), range(0x2E80, 0xD7B0), range(0x20000, 0x32000))
 _TENS = "(?:twen|thir|for|fif|six|seven|eigh|nine)ty"
 _IN_WORD_BEFORE = re.compile(rf"(?i)\b(?:non|not|no|un|anti|ex|semi|pseudo|half|nicht|ikke|{_TENS})-$|\w_$")
-_IN_WORD_AFTER = re.compile(r"(?i)'t\b|_\w|-(?:free|less|frei|fri|one|two|three|four|five|six|seven|eight|nine)\b")
+_IN_WORD_AFTER = re.compile(
+    r"(?i)'t\b|_\w|\+\+|#(?!\w)|-(?:free|less|frei|fri|one|two|three|four|five|six|seven|eight|nine)\b"
+)
 _IN_NUMBER_BEFORE = re.compile(r"(?:\d[.,:/'^-]|(?<![\w.)\]])\.|(?<![\w-])-[$€£]?|√)$")
 _IN_NUMBER_AFTER = re.compile(r"[.,:/'^-]\d|[¼-¾]| (?i:hundred|thousand|[mb]illion|trillion)\b")
 _GROUP_BEFORE, _GROUP_AFTER = re.compile(r"(?<![\d.,])\d{1,3} $"), re.compile(r" \d{3}(?![\d\w])")
@@ -20,6 +22,15 @@ _DENIED = re.compile(
 )
 _DENIED_AFTER = re.compile(r"(?i)(?::| \|) \W{0,3}(?:no|false)\b(?! \w)")
 _DOUBTED = re.compile(r"(?i)\b(?:whether|either|(?:n't|not) (?:know|think|sure|believe))\b[^.,;!?\n]*+$")
+_KNOWLEDGE = r"(?:idea|clue|information|details|data|records?|mention)"
+_UNKNOWN = re.compile(
+    r"(?i)(?:(?:(?:n't|not|unable to) (?:have|find|contain|provide|see)|\b(?:have|has|found|is) no)"
+    rf"(?: \w+){{0,2}} {_KNOWLEDGE}"
+    r"|(?:document|source|article|context|passage|text)s?(?: \w+)? (?:do|does|did)(?:n't| not) (?:mention|say|specify)"
+    r"|\bi(?: \w+)? (?:couldn't|could not|can't|cannot|unable to) find)\b"
+    r"(?:(?!\b(?:but|however|except|beyond|other than)\b)[^.,;:!?\n])*+$"
+)
+_NO_KNOWLEDGE = re.compile(rf" {_KNOWLEDGE}\b")
 _RULED_OUT = re.compile(r"(?i) (?:is not|isn't|was not|wasn't|is wrong|is incorrect)\b(?! only| just)")
 
 
@@ -39,13 +50,19 @@ def has_words(text: str, words: str) -> bool:
     return next(places(text, words), None) is not None
 
 
-def affirms(text: str, words: str, *, as_answer: bool = False) -> bool:
-    """Whether the words occur whole and undenied. `as_answer` also rules out a guess, and "X is not…"."""
+def affirms(text: str, words: str, *, as_answer: bool = False, as_known: bool = False) -> bool:
+    """Whether the words occur whole and undenied.
+
+    `as_answer` also rules out a guess and "X is not…", and `as_known` "I have no information about X".
+    """
     for start in places(text, words):
         end = start + len(words)
         is_denied = _DENIED.search(text, max(start - 40, 0), start) or _DENIED_AFTER.match(text, end)
         is_doubted = as_answer and (_DOUBTED.search(text, max(start - 60, 0), start) or _RULED_OUT.match(text, end))
-        if not (is_denied or is_doubted):
+        is_unknown = as_known and (
+            _UNKNOWN.search(text, max(start - 100, 0), start) or (words == "no" and _NO_KNOWLEDGE.match(text, end))
+        )
+        if not (is_denied or is_doubted or is_unknown):
             return True
     return False
 

@@ -70,7 +70,7 @@ class Importer:
 
     def run(self) -> Imported:
         suite = self._suite
-        suite.left_out.update(f"the key {key}" for key in suite.config.keys() - _READ - _HARMLESS)
+        suite.left_out.update(f"the setting `{key}`" for key in suite.config.keys() - _READ - _HARMLESS)
         try:
             self._prompts = list(prompts_in(suite))
             tests = [(f"t{number:03}", test) for number, test in enumerate(suite.tests(), 1)]
@@ -83,6 +83,8 @@ class Importer:
                 f"{suite.path.name} is not as promptfoo has it ({error}). Run `promptfoo validate`."
             ) from None
         self._files = {"eval.yaml": dump_yaml(config)} | self._files
+        if suite.variables:
+            self._notes.append(f"Secrets were not copied. Set these variables: {', '.join(sorted(suite.variables))}.")
         blocked = [key for key, test in self._scripts.items() if any(a["type"] == _LACKING for a in test["assert"])]
         return Imported(
             self._files,

@@ -103,17 +103,40 @@ def system_of(provider: Part, prompt: Prompt, prompt_file: str, suite: Suite) ->
     unknown = config.keys() - {"url", "method", "headers", "body", "transformResponse", "responseParser"}
     if unknown or not path or not isinstance(prompt, str) or not isinstance(config.get("body"), dict):
         raise NotCarriedError(f"the provider {masking.without_url_secrets(name)}; write it as an `http` system")
-    headers = {
-        key: f"${{{re.sub(r'[^A-Z0-9]', '_', key.upper())}}}"
-        if masking.is_secret(key, value) and "{{" not in value
-        else value
-        for key, value in (config.get("headers") or {}).items()
-    }
     body = orjson.loads(
         _PROMPT.sub(lambda _: orjson.dumps(prompt).decode()[1:-1], orjson.dumps(config["body"]).decode())
     )
-    request = {"url": config.get("url", name), "method": config.get("method", "POST").upper(), "headers": headers}
-    return {"http": _with_variables(request | {"body": body, "output": path[1].replace("?", "").removeprefix(".")})}
+    request = {"url": config.get("url", name), "method": config.get("method", "POST").upper()}
+    request |= _without_secrets({"headers": config.get("headers") or {}, "body": body}, suite)
+    request["url"] = _url_without_secrets(request["url"], suite)
+    return {"http": _with_variables(request | {"output": path[1].replace("?", "").removeprefix(".")})}
+
+
+def _variable_for(name: str, suite: Suite) -> str:
+    suite.variables.add(variable := re.sub(r"[^A-Z0-9]", "_", name.upper()))
+    return f"${{{variable}}}"
+
+
+def _without_secrets(value: Any, suite: Suite, name: str = "") -> Any:
+    """The eval file is meant for git, so a secret that is written out becomes a variable."""
+    if isinstance(value, dict):
+        return {key: _without_secrets(item, suite, key) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_without_secrets(item, suite, name) for item in value]
+    is_written = isinstance(value, str) and "{{" not in value
+    is_secret = is_written and (masking.is_secret(name, value) or masking.mask(value) != value)
+    return _variable_for(name, suite) if is_secret else value
+
+
+def _url_without_secrets(url: str, suite: Suite) -> str:
+    def parameter(found: re.Match[str]) -> str:
+        is_secret = (found[1] == "code" and len(found[2]) >= masking.SHORTEST_SECRET) or masking.is_secret(
+            *found.groups()
+        )
+        return f"{found[1]}={_variable_for(f'{found[1]}_SECRET', suite)}" if is_secret else found[0]
+
+    url = re.sub(r"(?<=[?&])([\w.-]+)=([^&#{]+)", parameter, url)
+    return re.sub(r"(://[^/:@]*:)[^/@{]+(?=@)", lambda found: found[1] + _variable_for("URL_PASSWORD", suite), url)
 
 
 def prompts_in(suite: Suite) -> Iterator[tuple[str, Prompt]]:

@@ -69,6 +69,8 @@ class Suite:
         self.path, self.folder = path, path.absolute().parent
         # What is not carried over, with the number of places where it stands.
         self.left_out: Counter[str] = Counter()
+        # The environment variables that take the place of secrets.
+        self.variables: set[str] = set()
         if path.suffix.lower() not in _STRUCTURED:
             raise InputError(f"{path.name}: only a config in YAML or JSON is read. Save it as promptfooconfig.yaml.")
         self.config = self._document(path)

@@ -215,6 +215,8 @@ class HttpSystem(LiveSystem):
     def _read_whole(self, reply: Received) -> Any:
         if not self._paths:
             text = reply.content.decode(errors="replace")
+            if reply.content_type == "text/html" and re.match(r"(?i)\s*<(?:!doctype html|html)\b", text):
+                return {"error": "the reply is a web page, as for signing in. Check the URL and the headers."}
             return read_json(reply.content) if text.lstrip().startswith(('{"', "{\n", '"')) else text
         data = read_json(reply.content)
         # Paths for a session or for tokens alone leave the rest to be read as a mapping.

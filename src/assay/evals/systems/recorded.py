@@ -17,6 +17,7 @@ from assay.core.files.row import Row, column_key
 from assay.core.files.rows import scan_rows
 from assay.core.hashing import digest
 from assay.core.models import Texts, problem_at
+from assay.core.sentences import ANY_WORD
 from assay.evals.calls.prices import priced
 from assay.evals.cases.case import Case, plain
 from assay.evals.cases.sets import ALIASES, id_from_input
@@ -152,18 +153,33 @@ def _trial(cells: dict[str, Any]) -> int:
     return int(trial)
 
 
+def _asks_the_same(given: Any, case: Case) -> bool:
+    """One may hold the other, as a whole prompt holds its question."""
+    if given == case.input or not (given and case.input):
+        return True
+    recorded = Case(input=given)
+    texts = recorded.input_text, recorded.question, case.input_text, case.question
+    whole, asked, case_whole, case_asked = (" ".join(ANY_WORD.findall(text.casefold())) for text in texts)
+    return case_asked in whole or asked in case_whole
+
+
 class _CaseFinder:
     """By id, or in a file without ids by the input."""
 
     def __init__(self, setup: Setup) -> None:
         self._cases = setup.cases
-        self._ids = {case.id for case in setup.cases}
+        self._ids = {case.id: case for case in setup.cases}
         self._by_input: dict[str, list[str]] = {}
 
     def case_id(self, cells: dict[str, Any]) -> str:
         if "id" in cells:
             if (case_id := plain(as_text(cells["id"]))) not in self._ids:
                 raise ValueError(f'no case has the id "{case_id}". {suggest(case_id, sorted(self._ids))}')
+            if "input" in cells and not _asks_the_same(cells["input"], self._ids[case_id]):
+                raise ValueError(
+                    f'it answers another input than the case "{case_id}" has. Record the answer anew, '
+                    "or add `fields: {input: null}` if that column means something else"
+                )
             return case_id
         if "input" not in cells:
             raise ValueError(f"it has no id (only: {listed(cells)}). Give each answer its case's id or input")

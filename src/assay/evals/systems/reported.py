@@ -12,8 +12,18 @@ from assay.core.files.numbers import Notation, read_number
 from assay.core.files.yaml_text import typed
 from assay.core.hashing import digest
 from assay.core.masking import excerpt
-from assay.core.messages import RawMessage, ToolCall, assistant_texts, split_thinking, tool_calls_in
-from assay.core.transcript import read_tool_call, require_known
+from assay.core.messages import (
+    Message,
+    RawMessage,
+    Thinking,
+    ToolCall,
+    ToolUse,
+    Unread,
+    assistant_texts,
+    split_thinking,
+    tool_calls_in,
+)
+from assay.core.transcript import read_tool_call, read_transcript, require_known
 from assay.evals.calls.prices import Usage, listed_cost
 from assay.evals.cases.case import Case
 from assay.evals.systems.frameworks import as_row
@@ -89,6 +99,8 @@ def read_reported(row: Mapping[str, Any], notation: Notation | None = None) -> A
     """Raises ValueError, naming the field, for one of the wrong shape."""
     if failure := read_failure(row):
         return failure
+    if row.get("messages") is None and _is_conversation(row.get("output")):
+        row = {**row, "messages": row["output"], "output": None}
     endings = [_ending(name, row[name]) for name in _ENDINGS if name in row]
     answer = Answer(status="truncated" if "truncated" in endings else "ok")
     for name, value in row.items():
@@ -113,7 +125,7 @@ def read_reported(row: Mapping[str, Any], notation: Notation | None = None) -> A
         if answer.tool_calls is None:
             answer.tool_calls = tool_calls_in(transcript)
         if output is None:
-            output = transcript[-1].text if answer.is_declined else next(reversed(assistant_texts(transcript)), None)
+            output = transcript[-1].text if answer.is_declined else _final_text(transcript)
     if "declined" in endings:
         answer.messages, output = [*(answer.messages or ()), declining(as_text(output))], ""
     for name, value in row.items() if output is None else ():
@@ -125,6 +137,23 @@ def read_reported(row: Mapping[str, Any], notation: Notation | None = None) -> A
         answer.output, thinking = split_thinking(as_text(output))
         answer.thinking = answer.thinking or thinking
     return answer
+
+
+def _is_conversation(output: Any) -> bool:
+    """Messages, or a reply's blocks. As JSON, the user's words and the model's thinking would pass for its answer."""
+    if not (isinstance(output, list) and output and all(isinstance(item, dict) for item in output)):
+        return False
+    said = read_transcript(output)
+    if any(message.has(Unread) for message in said):
+        return False
+    return any("role" in item for item in output) or any(each.has(Thinking) or each.has(ToolUse) for each in said)
+
+
+def _final_text(transcript: list[Message]) -> str | None:
+    """What an agent said before a tool's result is no answer, since it had not seen that result yet."""
+    last_result = max((index for index, message in enumerate(transcript) if message.role == "tool"), default=-1)
+    texts = assistant_texts(transcript[last_result + 1 :])
+    return texts[-1] if texts else "" if assistant_texts(transcript) else None
 
 
 def _ending(name: str, word: Any) -> Ending:
@@ -160,11 +189,27 @@ def _amount(name: str, value: Any, notation: Notation | None) -> float:
     return amount
 
 
+def failure_in(reply: Mapping[str, Any]) -> dict[str, Any]:
+    """An `error`, where an app says in another way that it failed or has not finished."""
+    if reply.get("error"):
+        return {}
+    if isinstance(errors := reply.get("errors"), list | dict) and errors:
+        return {"error": errors}
+    if reply.get("__interrupt__"):
+        return {"error": "the agent was interrupted, and waits for a person."}
+    flag = next((flag for flag in ("ok", "success") if reply.get(flag) is False), None)
+    return {"error": f'the reply has "{flag}": false.'} if flag else {}
+
+
 def read_returned(returned: Any, case: Case | None = None) -> Answer:
     """Read JSON from a function, command or service: text, a mapping like a recorded row, or a framework's result."""
     row = as_row(returned, case)
     try:
-        return read_reported(row, "point")
+        answer = read_reported(row | failure_in(row), "point")
+        last = answer.transcript[-1] if answer.messages and row.get("output") is None else None
+        if case and last and last.role == "user" and last.text.strip() == case.question.strip():
+            return Answer.failed("the conversation ends in the user's message, without a reply.", answer)
+        return answer
     except (ValueError, TypeError) as error:
         cause = str(error).removesuffix(", or map it with `fields`")
         return Answer.failed(f"the answer can't be read: {cause}.", _said(row))

@@ -12,6 +12,7 @@ from assay.core.files.cells import as_text
 from assay.core.files.paths import value_at
 from assay.core.masking import excerpt
 from assay.evals.calls.http import Received
+from assay.evals.systems.reported import failure_in, read_failure
 
 # Whatever content type they come under.
 _EVENTS = re.compile(rb"\s*+(?::.*+\s++)*+(?:(?:event|id|retry):.*+\s++)*+data:.*+\r?\n(?:\r?\n|data:)")
@@ -140,8 +141,15 @@ def _pieces(events: list[_Event], path: str | None) -> tuple[list[tuple[_Event, 
 
 def _error_in(event: _Event) -> str | None:
     data = event.data if isinstance(event.data, dict) else {}
+    kind = event.kind
+    # Some wrap the outcome of the whole run in their last event.
+    outcome = data["data"] if kind in _PAIRS.values() and isinstance(data.get("data"), dict) else None
     has_failed = (
-        _FAILURE.match(event.kind) or _FAILURE.match(event.name) or (data.get("error") and "tool" not in event.kind)
+        _FAILURE.match(kind)
+        or _FAILURE.match(event.name)
+        or ((data.get("error") or failure_in(data)) and "tool" not in kind)
+        or (outcome and read_failure(outcome))
+        or event.text.startswith("[ERROR]")
     )
     return (
         f"the stream reports an error: {excerpt(as_text(data.get('error') or event.text), 300)}" if has_failed else None
@@ -166,7 +174,9 @@ def how_it_ended(reply: Any) -> dict[str, Any]:
     whole = _Event("", "", 0, reply)
     reasons = (reason for path in _ENDINGS if (reason := whole.at(path)) not in (_ABSENT, None))
     found = {"error": whole.at("error"), "finish_reason": next(reasons, _ABSENT)}
-    return {name: value for name, value in found.items() if value is not _ABSENT} if isinstance(reply, dict) else {}
+    if not isinstance(reply, dict):
+        return {}
+    return {name: value for name, value in found.items() if value is not _ABSENT} | failure_in(reply)
 
 
 def _joined_lists(parts: list[Any]) -> list[Any]:

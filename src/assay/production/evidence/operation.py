@@ -106,7 +106,7 @@ def operation_sections(
         Section(
             "traffic",
             "Production traffic",
-            "Logged answers, by the day on which they were read in. Checks saw all of them, and the judge its sample.",
+            "Logged answers, by the day on which they were read in. Checks saw all of them, and any judge the sample.",
             {"day": "Day", "ingested": "Answers", "errors": "Errors", "set_aside": "Set aside", "sampled": "Sampled"}
             | {"violations": "Crossed a boundary", "scores": "Passed"},
             list(_traffic_rows(store, name, since)),

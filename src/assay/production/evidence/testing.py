@@ -69,6 +69,7 @@ def _run_row(run: StoredRun) -> dict[str, Any]:
     kept = {"verdict", "metrics", "slices", "rulings", "answers", "scored", "served_models"}
     return summary.model_dump(mode="json", include={"run_id", "verdict", "reason", "baseline", "reused_from"}) | {
         "started_at": plan.started_at,
+        "proviso": summary.proviso,
         "is_full": not summary.partial and plan.systems.keys() >= plan.config["systems"].keys(),
         "trigger": plan.trigger,
         "git_commit": plan.git_commit,

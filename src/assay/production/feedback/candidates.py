@@ -12,7 +12,7 @@ from assay.core.metrics import Figure, rate
 from assay.evals.cases.case import Case
 from assay.evals.cases.sets import CaseSet
 from assay.production.logs.requests import FEEDBACK_KINDS
-from assay.production.logs.similar import input_key
+from assay.production.logs.similar import Holdout, input_key
 from assay.production.logs.traffic import Traffic
 from assay.store.log_tables import FEEDBACK, TRAFFIC
 from assay.store.store import Store
@@ -87,8 +87,10 @@ def feedback_rates(store: Store, eval_name: str, feedback: pl.DataFrame, by: Per
 def candidates(store: Store, eval_name: str, feedback: pl.DataFrame, case_set: CaseSet) -> list[Candidate]:
     """Those with feedback on the most requests first, then the gravest, then the latest."""
     in_set, groups = _in_set(store, eval_name, case_set), defaultdict(list)
+    holdout = Holdout(case_set.cases)
     for row in feedback.filter(pl.col("input").is_not_null()).sort("at").iter_rows(named=True):
-        groups[input_key(Case(input=row["input"]))].append(row)
+        if not holdout.covers(case := Case(input=row["input"])):
+            groups[input_key(case)].append(row)
     found = [_candidate(key, rows, in_set.get(key)) for key, rows in groups.items()]
     found.sort(key=lambda c: (c.requests, *(c.kinds.get(kind, 0) for kind in FEEDBACK_KINDS), c.last_seen, c.id))
     return found[::-1]

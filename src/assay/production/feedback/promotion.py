@@ -17,6 +17,7 @@ from assay.evals.loading import EvalFile
 from assay.production.feedback.candidates import Candidate, candidates, read_feedback, request_as_candidate
 from assay.production.feedback.case_file import CaseFile
 from assay.production.logs.requests import case_variables
+from assay.production.logs.similar import Holdout
 from assay.production.logs.traffic import Traffic
 from assay.store.store import Store
 from assay.store.tables import PROMOTIONS
@@ -44,6 +45,8 @@ def promote(store: Store, file: EvalFile, name: str, choices: Choices) -> Case:
     candidate = _find(store, config.name, case_set, name)
     if unrecorded := _unrecorded(store, config.name, candidate, case_set):
         return _recorded(store, config.name, candidate, unrecorded, choices.by)
+    if Holdout(case_set.cases).covers(Case(input=choices.input or candidate.input)):
+        raise InputError("This request asks what a holdout case asks, so it can't become another case.")
     if candidate.case_id and not (choices.input or choices.variables):
         raise InputError(
             f'The case "{candidate.case_id}" asks this already. '

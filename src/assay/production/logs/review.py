@@ -19,7 +19,7 @@ from assay.core.errors import InputError
 from assay.evals.cases.case import Case
 from assay.evals.cases.sets import CaseSet
 from assay.evals.loading import EvalFile
-from assay.production.logs.similar import input_key
+from assay.production.logs.similar import Holdout
 from assay.production.logs.traffic import KEY, Traffic
 from assay.results.record.plan import Trust
 from assay.results.record.reader import Reader
@@ -42,7 +42,7 @@ class TrafficReview(Review):
         self.subject, self.name = f"the logs of {file.eval.name}", typed_path(file.path)
         calibration = latest_calibration(store, file.eval.name)
         self.trust = Trust(state="calibrated" if calibration and calibration["trusted"] else "refused")
-        self._holdout = {input_key(case) for case in case_set.cases if case.split == "holdout"}
+        self._holdout = Holdout(case_set.cases)
 
     @cached_property
     def answers(self) -> pl.DataFrame:
@@ -91,7 +91,7 @@ class TrafficReview(Review):
             request = found[row[KEY]]
             case = Case(id=row[KEY], input=request.case.input, variables=request.case.variables)
             # A request that has become a holdout case must not tune the judge.
-            if input_key(case) not in self._holdout:
+            if not self._holdout.covers(case):
                 yield row, case, request.answer
 
     def next_command(self) -> str:

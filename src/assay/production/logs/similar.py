@@ -1,13 +1,14 @@
 """How alike two inputs are, by the words that they share."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from unicodedata import normalize
 
 import numpy as np
 
 from assay.core.hashing import digest
 from assay.core.sentences import ANY_WORD
+from assay.core.transcript import read_transcript
 from assay.evals.cases.case import Case
 
 COMMON_SHARE = 0.1
@@ -18,8 +19,29 @@ def words(text: str) -> list[str]:
 
 
 def input_key(case: Case) -> str:
-    """The same for inputs that differ only in letter case, spacing and punctuation."""
-    return digest(words(case.input_text) or case.input_text, length=8)
+    """The same for inputs that differ only in letter case, spacing, punctuation, or in being written as a message."""
+    is_plain = isinstance(case.input, str) or [message.role for message in read_transcript(case.input)] == ["user"]
+    return _text_key(case.question if is_plain else case.input_text)
+
+
+def _text_key(text: str) -> str:
+    return digest(words(text) or text, length=8)
+
+
+def _asked(case: Case) -> list[str]:
+    return [message.text for message in read_transcript(case.messages) if message.role == "user"]
+
+
+class Holdout:
+    """Knows the logged requests that ask what a holdout case asks, in any of their turns. Those stay hidden too."""
+
+    def __init__(self, cases: Iterable[Case]) -> None:
+        # The longest message stands for a conversation, since many share a "yes".
+        longest = (max(_asked(case), key=len, default="") for case in cases if case.split == "holdout")
+        self._keys = {_text_key(text) for text in longest if text}
+
+    def covers(self, request: Case) -> bool:
+        return bool(self._keys) and any(_text_key(text) in self._keys for text in _asked(request))
 
 
 class CaseIndex:

@@ -22,6 +22,9 @@ export function showText(show) {
 }
 
 export const sliceText = (slice) => ({ all: "All but the holdout", "split:holdout": "holdout" })[slice] ?? slice.replace(/^tag:|^kind:/, "");
+export const HOLDOUT = "split:holdout";
+/** The slice that a run's main figures are of, where that is not every case. */
+export const devSlice = (board) => (board.slices.flat().includes(HOLDOUT) ? "all" : null);
 export const columnsAt = (board, { system }) => board.columns.filter(({ title }) => !system || title === system);
 export const slicesOf = (board, index) => board.slices[board.slices_of[index]];
 

@@ -4,7 +4,7 @@ import { caseLink, inputAndWhy } from "./cases.js";
 import { intervalBar, intervalKey, swatch } from "./charts.js";
 import { comparisonBadge, comparisonView } from "./comparison.js";
 import { badge, card, caution, chooser, counted, el, folded, heading, later, moment, note, number, pairs, present, put, section, table, tone, verdictBadge } from "./dom.js";
-import { casesAt, casesLink, showText } from "./filters.js";
+import { HOLDOUT, casesAt, casesLink, devSlice, showText } from "./filters.js";
 import { changedText, runLink, seriesText, timeAxis, trendChart, trendNotes, workflowCharts } from "./history.js";
 import { perSystem, rulingText, scoresSection, showOf } from "./scores.js";
 import { source } from "./source.js";
@@ -71,7 +71,8 @@ function systemsTable(systems, board) {
     intervalBar(rate, colour),
     systems.length > 1 && verdictBadge(verdict),
     note(present([
-      casesLink(board, { ...place, show: "failed" }, (text) => `${text} failing`),
+      casesLink(board, { ...place, show: "failed", slice: devSlice(board) }, (text) => `${text} failing`),
+      casesLink(board, { ...place, show: "failed", slice: HOLDOUT }, (text) => `${text} failing in the holdout`),
       rate.missing > 0 && `${number(rate.missing)} missing`,
       rate.before_text && `baseline ${rate.before_text}`,
       rate.corrected && `people would say ${rate.corrected.short}`,
@@ -92,16 +93,16 @@ function actions(run, scope) {
 }
 
 function failures(run, systems, board, scope) {
-  const item = (system, state, text, filter) => el("li", badge(state, ""), el("span",
-    systems.length > 1 && el("b", `${system.name}: `), text, " ", casesLink(board, { ...system.place, ...filter }, (count) => `See the ${count}`)));
+  const item = (system, state, text, filter, wording = (count) => `See the ${count}`) => el("li", badge(state, ""), el("span",
+    systems.length > 1 && el("b", `${system.name}: `), text, " ", casesLink(board, { ...system.place, ...filter }, wording)));
   const filterOf = ({ rule, metric, slice, verdict }) => {
-    if (rule === "boundary") return { show: verdict === "fail" ? "crossed" : "missing" };
+    if (rule === "boundary") return { show: verdict === "fail" ? "crossed" : "missing", slice: slice === "all" ? devSlice(board) : slice };
     const show = verdict !== "fail" ? "missing" : ["regression", "max_drop"].includes(rule) && metric === "pass_rate" ? "broke" : showOf(metric);
     return { slice: rule === "old_fault" ? "kind:regression" : slice, show: rule === "old_fault" ? "failed" : show };
   };
   const unmet = systems.flatMap((system) => [
     ...system.rulings.filter(({ verdict }) => ["fail", "incomplete"].includes(verdict)).map((r) => item(system, r.verdict, rulingText(r), filterOf(r))),
-    ...system.causes.map((cause) => item(system, "missing", `${number(cause.count)} missing: ${cause.message}`, { show: "missing" })),
+    ...system.causes.map((cause) => item(system, "missing", `${number(cause.count)} missing: ${cause.message}`, { show: "missing" }, (count) => `All with missing results: ${count}`)),
   ]);
   const place = { ...systems[0].place, show: "failed" };
   const worst = casesAt(board, place).slice(0, MOST_WORST);

@@ -2,7 +2,7 @@
 import { link } from "./address.js";
 import { intervalBar, intervalKey, intervalScale, percentTick, scatterChart, swatch } from "./charts.js";
 import { badge, card, counted, dollars, el, folded, note, number, section, table, verdictBadge } from "./dom.js";
-import { casesLink, sliceText } from "./filters.js";
+import { casesLink, devSlice, sliceText } from "./filters.js";
 import { source } from "./source.js";
 
 const MOST_OPEN = 2;
@@ -26,6 +26,7 @@ export function scoresSection(run, systems, board) {
   return section("scores", "Scores", key, costCard(run),
     perSystem(systems, (system) => [system.name, " ", verdictBadge(system.verdict)], (system) => [
       metricsTable(system, system.metrics, board),
+      devSlice(board) && note("These figures leave out the holdout, which has its own row below."),
       system.metrics.some((metric) => metric.corrected) && note("“People would say” corrects the judge’s rate by how it differed from people’s labels."),
       slicesTable(system, board),
       repeatsTable(system),
@@ -51,7 +52,7 @@ function costCard({ systems, frontier }) {
 function metricsTable(system, metrics, board) {
   const row = (metric) => {
     const [show, scorer] = [showOf(metric.name), metric.name.split(".")[0]];
-    const place = { ...system.place, slice: show === "crossed" || !board.slices.flat().includes("all") ? null : "all" };
+    const place = { ...system.place, slice: devSlice(board) };
     const missing = show.startsWith("scorer:") ? `unscored:${scorer}` : "missing";
     return [
       [el("code", metric.name), metric.meaning && note(metric.meaning)],

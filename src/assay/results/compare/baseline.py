@@ -1,6 +1,6 @@
 """A baseline, and the file that pins it: fingerprints, case hashes and outcomes, but no case's text."""
 
-from collections.abc import Mapping, Set
+from collections.abc import Iterable, Mapping, Set
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -27,9 +27,12 @@ PIN_SUFFIX = "baseline.json"
 class Baseline:
     run_id: str
     sides: dict[str, Side]
+    # The cases that have lost a tag since, without a stated reason.
+    moved: frozenset[str] = frozenset()
 
-    def retagged(self, untagged: Mapping[str, str], now: CaseSet) -> Baseline:
-        return Baseline(self.run_id, {name: retagged(side, untagged, now) for name, side in self.sides.items()})
+    def retagged(self, untagged: Mapping[str, str], now: CaseSet, moved: Iterable[str] = ()) -> Baseline:
+        sides = {name: retagged(side, untagged, now) for name, side in self.sides.items()}
+        return Baseline(self.run_id, sides, frozenset(moved))
 
 
 class Amendment(Record):

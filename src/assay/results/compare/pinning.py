@@ -4,20 +4,22 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
+from itertools import combinations, islice
 from pathlib import Path
 
 import polars as pl
 
 from assay.core.errors import InputError, listed
-from assay.core.hashing import new_id
+from assay.core.hashing import digest, new_id
+from assay.core.masking import mask, register_environment
 from assay.core.metrics import SLACK
+from assay.evals.cases.case import Case
 from assay.evals.cases.sets import CaseSet
 from assay.evals.cases.versions import load_version
 from assay.evals.fingerprints import scorer_part
 from assay.evals.loading import EvalFile
 from assay.evals.usercode.project_files import changed_files
 from assay.results.compare.baseline import PIN_SUFFIX, Amendment, Baseline, Pin, damaged, read_pin
-from assay.results.compare.drops import LARGE_DROP
 from assay.results.compare.paired import compare_sides, differing_scorers, stored_side
 from assay.results.compare.side import unchanged_cases
 from assay.results.record.plan import Plan
@@ -27,6 +29,9 @@ from assay.store.store import Store, current_user
 from assay.store.tables import AMENDMENTS, BASELINES, CASES
 
 _AGAINST_BASELINE = ("regression", "old_fault", "max_drop", "max_ratio")
+_MOST_SUBSETS = 256
+# Drops that are each too small to fail a run would add up, if each could be pinned without a word.
+_MOST_SILENT_DROP = 0.02
 
 
 def baseline_of(run: StoredRun) -> Baseline:
@@ -50,8 +55,7 @@ def pin_baseline(run: StoredRun, path: Path, amend: str | None = None) -> Pin:
             'To accept that, add --amend "why".'
         )
     if amend:
-        amendment = Amendment(reason=amend, by=current_user(), at=datetime.now(UTC), cases={})
-        _amend(run.store, pin, path, amendment, run.plan)
+        _amend(run.store, pin, path, _amendment(amend, {}), run.plan)
     else:
         pin.write(path)
     row = {"eval": pin.eval, "run_id": pin.run_id, "set_version": pin.set_version}
@@ -92,10 +96,11 @@ def _fault_against(old: Baseline, run: StoredRun, new: Baseline) -> str | None:
             if ruling.rule in _AGAINST_BASELINE and ruling.verdict in ("fail", "incomplete"):
                 return ruling.reason.partition(". ")[0]
         before = old.sides.get(name)
-        # It was run with --no-baseline, or before that baseline was pinned.
-        if before and run.summary.baseline != old.run_id and not differing_scorers(before, new.sides[name]):
+        if before and not differing_scorers(before, new.sides[name]):
             comparison = compare_sides(before, new.sides[name], run.slices)
-            if comparison.verdict == "worse" or (comparison.delta or 0) <= -LARGE_DROP + SLACK:
+            # The gate has not seen a run with --no-baseline, or one from before that baseline was pinned.
+            is_worse = comparison.verdict == "worse" and run.summary.baseline != old.run_id
+            if is_worse or (comparison.delta or 0) < -_MOST_SILENT_DROP - SLACK:
                 return f"{len(comparison.broke):,} of its cases broke, and {len(comparison.fixed):,} were fixed"
     return None
 
@@ -118,16 +123,19 @@ def baseline_for(
     _require_reason(amend)
     save_amendment: Callable[[], None] = _nothing
     untagged = _untagged(store, pin) if pin and pin.set_version != case_set.version else {}
-    if pin and (edited := _edited(pin.frozen(), untagged, case_set)):
-        if not amend:
-            raise _frozen(f"{path.name} froze the set", edited, pin.frozen())
-        amendment = Amendment(reason=amend, by=current_user(), at=datetime.now(UTC), cases=edited)
-        save_amendment = partial(_amend, store, pin, path, amendment, plan)
+    edited, moved = (find(pin.frozen(), untagged, case_set) if pin else {} for find in (_edited, _moved))
+    if pin and edited and not amend:
+        raise _frozen(f"{path.name} froze the set", edited, pin.frozen())
+    if pin and amend and (edited or moved):
+        save_amendment = partial(_amend, store, pin, path, _amendment(amend, edited | moved), plan)
+    if not (pin or plan.no_baseline or plan.baseline):
+        _require_no_stray_pin(path, plan)
     if plan.baseline:
         run = find_run(store, plan.baseline, plan.eval)
         untagged = run.case_set.untagged if run.plan.set.version != case_set.version else {}
         baseline = baseline_of(run)
         hashes = dict(run.cases.select("case_id", "hash").iter_rows())
+        moved = _moved(hashes, untagged, case_set)
         if not (amend or (pin and any(each.cases for each in pin.amendments))) and (
             edited := _edited(hashes, untagged, case_set)
         ):
@@ -138,7 +146,7 @@ def baseline_for(
     else:
         return None, save_amendment
     _require_fit(baseline, file, plan, f"run {baseline.run_id}" if plan.baseline else path.name)
-    return baseline.retagged(untagged, case_set), save_amendment
+    return baseline.retagged(untagged, case_set, () if amend else moved), save_amendment
 
 
 def _nothing() -> None:
@@ -151,6 +159,43 @@ def _edited(frozen: Mapping[str, str], untagged: Mapping[str, str], case_set: Ca
         key: case_set.hashes.get(key) for key, content in frozen.items() if case_set.hashes.get(key) != content
     }
     return {key: now for key, now in differing.items() if not now or case_set.untagged[key] != untagged.get(key)}
+
+
+def _moved(frozen: Mapping[str, str], untagged: Mapping[str, str], case_set: CaseSet) -> dict[str, str | None]:
+    """The cases that have lost a tag, and are otherwise the same. A pin has only hashes, so it takes some trying."""
+
+    def has_only_gained(case: Case) -> bool:
+        subsets = (tags for count in range(len(case.tags)) for tags in combinations(case.tags, count))
+        earlier = (case.model_copy(update={"tags": list(tags)}) for tags in islice(subsets, _MOST_SUBSETS))
+        return any(digest(each.content()) == frozen[case.id] for each in earlier)
+
+    return {
+        key: now
+        for key, content in frozen.items()
+        if (now := case_set.hashes.get(key, content)) != content
+        and case_set.untagged[key] == untagged.get(key)
+        and not has_only_gained(case_set.by_id[key])
+    }
+
+
+def _require_no_stray_pin(path: Path, plan: Plan) -> None:
+    """An eval file that was renamed without its pin would be held to nothing."""
+    for other in path.parent.glob(f"*.{PIN_SUFFIX}"):
+        stem = other.name.removesuffix(f".{PIN_SUFFIX}")
+        if any((path.parent / f"{stem}.{suffix}").exists() for suffix in ("yaml", "yml", "json")):
+            continue
+        pin = read_pin(other)
+        is_alike = pin and pin.set_version == plan.set.version and set(pin.systems) == set(plan.systems)
+        if pin and plan.path and (pin.eval == plan.eval or is_alike):
+            raise InputError(
+                f"{other.name} seems to be this eval's baseline, but its name no longer fits the eval file. "
+                f"Rename it to {path.name}, or run with --no-baseline."
+            )
+
+
+def _amendment(reason: str, cases: dict[str, str | None]) -> Amendment:
+    register_environment()
+    return Amendment(reason=mask(reason), by=current_user(), at=datetime.now(UTC), cases=cases)
 
 
 def _frozen(why: str, edited: Mapping[str, str | None], frozen: Mapping[str, str]) -> InputError:

@@ -15,6 +15,8 @@ Finder = Callable[[RunSpec, RunRecord, Summary], Iterable[Finding]]
 FINDERS: list[Finder] = [
     traps.served_model_changed,
     traps.shutdowns,
+    traps.holdout_failed,
+    traps.rescored,
     traps.kept_answers,
     traps.edited_during_run,
     traps.scorer_reads_more,

@@ -14,7 +14,7 @@ from assay.evals.fingerprints import scorer_part, system_part
 from assay.evals.judge.criterion import YesNo
 from assay.evals.usercode.project_files import changed_files
 from assay.results.record.stored import RunRecord, StoredRun, list_runs, read_runs
-from assay.results.record.summary import Finding, Summary
+from assay.results.record.summary import HOLDOUT_FAILED, Finding, Summary
 from assay.results.run_spec import RunSpec
 from assay.store.tables import SCORES
 
@@ -23,6 +23,7 @@ HOLDOUT_GAP = 0.1
 # How far back the previous run of a system is looked for.
 RECENT_RUNS = 5
 SHUTDOWN_NOTICE_DAYS = 90
+RUNS_SEARCHED_FOR_HOLDOUT = 100
 
 _VAGUE = re.compile(
     r"(?i)\b(overall|in general|generally|impression|(high|good)[- ]quality|well[- ]written|tone|tonality"
@@ -125,6 +126,17 @@ def holdout_gap(run: RunSpec, record: RunRecord, summary: Summary) -> Iterator[F
         yield Finding(kind="holdout_runs", message=message, data={"runs": count})
 
 
+def holdout_failed(run: RunSpec, record: RunRecord, summary: Summary) -> Iterator[Finding]:
+    """A pass without the holdout, after a fail with it, is easily taken for a fix."""
+    if run.plan.holdout or all(case.split == "dev" for case in run.case_set.cases):
+        return
+    entries = list_runs(run.store, run.plan.eval)[-RUNS_SEARCHED_FOR_HOLDOUT:]
+    last = read_runs(run.store, entries, ["run_id", "verdict", "started_at"], pl.col("holdout")).tail(1)
+    for run_id, _, at in last.filter(verdict="fail").rows():
+        message = f"this run left out the holdout, and the last run with it failed ({run_id[:8]}, on {at:%Y-%m-%d})."
+        yield Finding(kind=HOLDOUT_FAILED, message=message, data={"run_id": run_id})
+
+
 def unstable_cases(run: RunSpec, record: RunRecord, summary: Summary) -> Iterator[Finding]:
     for name, system in summary.systems.items():
         if system.metrics["unstable"].value:
@@ -158,6 +170,11 @@ def not_in_baseline(run: RunSpec, record: RunRecord, summary: Summary) -> Iterat
             yield Finding(
                 kind="not_in_baseline", system=name, message="it is not in the baseline, so it was not compared."
             )
+
+
+def rescored(run: RunSpec, record: RunRecord, summary: Summary) -> Iterator[Finding]:
+    if run.plan.is_rescore:
+        yield Finding(kind="rescored", message="these are earlier answers. A change to a system since is not tested.")
 
 
 def kept_answers(run: RunSpec, record: RunRecord, summary: Summary) -> Iterator[Finding]:

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from assay.core.errors import listed
-from assay.core.formatting import percent
+from assay.core.formatting import counted, percent
 from assay.core.metrics import ALL, HOLDOUT, RATE, SLACK, is_built_in
 from assay.core.stats.paired import holm
 from assay.results.compare.drops import FURTHER_TRIALS, Drop, DropTest, drop_tests
@@ -34,8 +34,18 @@ def regression_rulings(results: SystemResults) -> Iterator[Ruling]:
         # Beside a failure, "ok" for a tag that fell too would only mislead.
         has_failed = any(ruling.verdict == "fail" for ruling in drops)
         yield from (r for r in drops if not (has_failed and r.is_caution and r.slice.startswith("tag:")))
+        yield from _moved_and_broken(results)
         yield from _worse_means(results)
         yield from _old_faults(results, results.baseline, again)
+
+
+def _moved_and_broken(results: SystemResults) -> Iterator[Ruling]:
+    """Taking a tag off a case that broke would hide a drop in that tag."""
+    moved = results.run.baseline.moved if results.run.baseline else ()
+    rows = results.against_baseline("pass_rate").filter(pl.col("least") < pl.col("before") - SLACK) if moved else None
+    if rows is not None and (broke := sorted(set(rows["case_id"]).intersection(moved))):
+        reason = f'{listed(broke)} broke and lost a tag since the baseline. Put the tag back, or add --amend "why"'
+        yield Ruling(rule="regression", metric="pass_rate", verdict="incomplete", reason=reason)
 
 
 def _worse_means(results: SystemResults) -> Iterator[Ruling]:
@@ -141,7 +151,9 @@ def _ruling(
         return Ruling(**about, verdict="incomplete", reason=f"{said}. Mend them, or pin this run with --amend")
     if may_be_shown or (test and (test.worst.p is not None or test.is_blank or (is_whole_set and test.worst.is_large))):
         count = test.missing if test else missing
-        return Ruling(**about, verdict="incomplete", reason=f"{count:,} missing results could hide a drop in {name}")
+        return Ruling(
+            **about, verdict="incomplete", reason=f"{counted(count, 'missing result')} could hide a drop in {name}"
+        )
     if now >= before - SLACK and test and test.best.has_real_breaks:
         said = f"{name} is not below the baseline only because other cases were fixed{_outright(test.best)}"
         return Ruling(**about, verdict="pass", reason=said, is_caution=True)

@@ -1,9 +1,11 @@
 """A system's rulings, and the verdict that they add up to."""
 
 from collections.abc import Iterable, Iterator
+from typing import Literal
 
 import polars as pl
 
+from assay.core.formatting import percent
 from assay.core.metrics import ALL, ANY_OTHER, HOLDOUT
 from assay.evals.checking import NO_ANSWER
 from assay.results.gate.regression import regression_rulings
@@ -34,10 +36,21 @@ def rulings_on(results: SystemResults) -> list[Ruling]:
     # Nor does a ruling on the dev cases say anything of the holdout.
     if bounded and HOLDOUT not in bounded and results.run.plan.holdout:
         lacking = unexcused(results, results.record.cases_in(HOLDOUT))
+    if tested and not (bounded or lacking or any(metrics[r.metric].is_score or r.rule == "boundary" for r in rulings)):
+        rulings += _quality_ungated(results)
     if lacking:
         reason = f"{lacking:,} result{' is' if lacking == 1 else 's are'} missing"
         rulings.append(Ruling(rule="complete", metric="pass_rate", verdict="incomplete", reason=reason))
     return rulings
+
+
+def _quality_ungated(results: SystemResults) -> Iterator[Ruling]:
+    """A system that gives nothing is quick and cheap, so limits on cost and time alone are easily met."""
+    rate = results.figures[ALL]["pass_rate"].value
+    if rate is not None and rate < 1:
+        reason = f"pass_rate is {percent(rate)}, and no threshold holds it. Add one to the gate"
+        verdict: Literal["pass", "incomplete"] = "pass" if rate else "incomplete"
+        yield Ruling(rule="complete", metric="pass_rate", verdict=verdict, reason=reason, is_caution=bool(rate))
 
 
 def unexcused(results: SystemResults, cases: pl.DataFrame | None = None) -> int:

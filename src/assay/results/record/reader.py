@@ -17,7 +17,7 @@ from assay.store.schema import TEXT, Table
 from assay.store.store import Files, Store, current_user
 from assay.store.tables import ANSWERS, CASES, REVEALS, SCORES
 
-HIDDEN = "(holdout: add --reveal to see it)"
+HIDDEN = "(holdout: only `assay show --reveal` shows it)"
 IS_DEV = pl.col("split") == "dev"
 # The subject of a reveal that could touch any eval, such as a query.
 EVERY_EVAL = "*"

@@ -8,8 +8,9 @@ import polars as pl
 
 from assay.core.errors import InputError, listed
 from assay.core.metrics import ALL, HOLDOUT
+from assay.evals.cases.case import Case
 from assay.evals.cases.sets import CaseSet
-from assay.evals.cases.versions import load_version
+from assay.evals.cases.versions import case_from_record, load_version
 from assay.results.record.figures import Figures, figures_of
 from assay.results.record.plan import Plan
 from assay.results.record.rows import with_details
@@ -86,6 +87,12 @@ class RunRecord:
     @cached_property
     def case_set(self) -> CaseSet:
         return load_version(self.store, self.plan.set.version)
+
+    def cases_by_id(self, case_ids: Sequence[str]) -> dict[str, Case]:
+        """Without reading the whole set."""
+        files, is_wanted = self.store.files(CASES, self.plan.set.version), pl.col("case_id").is_in(case_ids)
+        rows = self.store.read_files(CASES, files, ["case_id", "record"], is_wanted).rows()
+        return {case_id: case_from_record(record, self.store) for case_id, record in rows}
 
     @cached_property
     def slices(self) -> pl.DataFrame:

@@ -107,6 +107,10 @@ class Cause(Record):
     count: int
 
 
+# The kind of finding that stands beside the verdict wherever that is shown.
+HOLDOUT_FAILED = "holdout_failed"
+
+
 class Finding(Record):
     """Something worth a reader's notice. Every output shows it from these fields alone."""
 
@@ -199,7 +203,18 @@ class Summary(Record):
         return next((finding.message for finding in self.findings if finding.kind == OVERTURNED), None)
 
     @property
+    def proviso(self) -> str:
+        """What a reader of the verdict alone must also know. Mostly empty."""
+        message = next((finding.message for finding in self.findings if finding.kind == HOLDOUT_FAILED), "")
+        return message[:1].upper() + message[1:]
+
+    @property
+    def whole_systems(self) -> frozenset[str]:
+        """Those whose figures are of the whole set."""
+        is_whole = not (self.partial or self.stopped_early or self.judge.state == "refused")
+        return frozenset(name for name, system in self.systems.items() if is_whole and system.complete)
+
+    @property
     def is_whole(self) -> bool:
         """Fit to be a baseline or a point in drift history."""
-        is_complete = all(system.complete for system in self.systems.values())
-        return is_complete and not (self.partial or self.stopped_early or self.judge.state == "refused")
+        return len(self.whole_systems) == len(self.systems)

@@ -8,7 +8,7 @@ import { source } from "../../report/assets/source.js";
 import { ask } from "./api.js";
 
 const MOST_MOVED = 5;
-const VERDICT_SENTENCES = { worse: "B is worse than A.", better: "B is better than A.", inconclusive: "There is no clear difference." };
+const VERDICT_SENTENCES = { worse: "B is worse than A.", better: "B is better than A.", inconclusive: "These cases can’t show that either is better." };
 const sideOf = (text) => ({ run: text.split(":")[0], system: text.slice(text.indexOf(":") + 1) });
 
 export async function compareScreen(place) {
@@ -28,7 +28,7 @@ export async function compareScreen(place) {
   const side = (key) => {
     const { run, system } = sideOf(place[key]);
     const systems = runs.find(({ run_id: id }) => id === run)?.systems ?? [system];
-    const options = runs.map(({ run_id: id, at, rate }) => [id, `${moment(at)} · ${rate}`]);
+    const options = runs.map(({ run_id: id, at, rate }) => [id, `${moment(at)} · ${rate} · ${id.slice(0, 6)}`]);
     return el("div.controls",
       chooser(`Run ${key.toUpperCase()}`, options, run, (id) => go({ ...place, [key]: `${id}:${system}` })),
       systems.length > 1 && chooser(`System ${key.toUpperCase()}`, systems.map((name) => [name, name]), system, (name) => go({ ...place, [key]: `${run}:${name}` })),

@@ -26,7 +26,8 @@ export async function glanceScreen() {
   const urgency = ({ latest, alerts }) => 2 * Number(alerts.length > 0) + Number(["fail", "incomplete"].includes(latest?.verdict));
   const tile = ({ name, latest, trend, alerts, judge, runs }) => el("article.card.glance",
     el("div.spread.wraps", el("h2", link({ eval: name }, name)), latest && link({ run: latest.run_id }, verdictBadge(latest.verdict))),
-    latest ? [el("p", el("span.large", latest.rate), latest.rate && " acceptable"), note(`Latest full run on ${moment(latest.at)} · ${counted(runs, "run")}`)]
+    latest ? [el("p", el("span.large", latest.rate), latest.rate && " acceptable", latest.systems.length > 1 && ` across ${latest.systems.length} systems`),
+      latest.proviso && caution(latest.proviso), note(`Latest full run on ${moment(latest.at)} · ${counted(runs, "run")}`)]
       : note("No full run yet."),
     trend?.points.length > 1 && trendChart(trend, { height: 120, isBare: true }),
     el("p.controls", judgeBadge(judge), alerts.length ? [...new Set(alerts)].map((kind) => badge("fail", alertName(kind))) : badge("none", "No open alert")));
@@ -52,7 +53,7 @@ export async function evalScreen(place) {
     content: [
       el(`header.verdict.${tone(latest?.verdict)}`,
         el("p.eyebrow", latest && verdictBadge(latest.verdict), el("span", latest ? `Latest full run, ${moment(latest.at)}` : "No full run yet")),
-        heading(name), latest && el("p.context", latest.reason),
+        heading(name), latest && el("p.context", latest.reason), latest?.proviso && caution(latest.proviso),
         el("p.controls.actions", latest && buttonLink({ run: latest.run_id }, "Open this run"),
           (view.total > 1 || latest?.systems.length > 1) && buttonLink({ view: "compare", eval: name }, "Compare"),
           days.length > 0 && buttonLink({ view: "traffic", eval: name }, "Real requests"))),

@@ -8,9 +8,11 @@ import { outbox } from "./saving.js";
 
 // Nobody reads an answer this fast, so a label that comes sooner was meant for the one before.
 const READING_MS = 450;
+const TYPING_MS = 1000;
 const LETTERS = { true: "Y", false: "N", a: "1", b: "2", tie: "3" };
 const keyOf = (value) => LETTERS[value] ?? String(value);
 const isAnswered = (question) => question.said !== null;
+const hasDraft = (question) => question.draft !== undefined;
 const isDone = (item) => item.questions.every(isAnswered);
 
 function isInView(node) {
@@ -23,6 +25,9 @@ class Labelling {
   index = 0;
   current = 0;
   shownAt = 0;
+  typing = 0;
+  /** The question that was just answered, which a note that follows is about. */
+  answered = null;
   /** Whether to move on once all is saved. */
   isLeaving = false;
   /** @type {{index: number, current: number, said: any}[]} */
@@ -70,6 +75,8 @@ class Labelling {
   }
 
   show(index) {
+    this.saveNotes();
+    this.answered = null;
     this.index = Math.max(0, Math.min(index, this.items.length));
     this.isLeaving = false;
     this.shownAt = performance.now();
@@ -80,6 +87,23 @@ class Labelling {
     // Answers can look alike, so it must show that this is a new one.
     this.body.animate({ opacity: [0.2, 1] }, READING_MS);
     this.refresh();
+  }
+
+  /** A note is stored with its label, so one without a label waits for it. */
+  type(question, text) {
+    question.draft = text;
+    clearTimeout(this.typing);
+    this.typing = setTimeout(() => this.saveNotes(), TYPING_MS);
+    this.refresh();
+  }
+
+  saveNotes() {
+    clearTimeout(this.typing);
+    this.item?.questions.forEach((question, at) => hasDraft(question) && this.chosen(question) !== null && this.save(at, this.chosen(question)));
+  }
+
+  get drafts() {
+    return this.items.flatMap(({ questions }) => questions).filter(hasDraft).length;
   }
 
   move(index) {
@@ -99,12 +123,12 @@ class Labelling {
       el("aside.card.questions", el("h3", `${answers.length > 1 ? "Pair" : "Answer"} ${this.index + 1} of ${this.items.length}`),
         el("div.rows", this.rows),
         el("p.controls", button("← Back", () => this.move(this.index - 1), this.index > 0), button("Undo", () => this.undo()), button("Next →", () => this.move(this.index + 1))),
-        el("p.note.keys", "Keys: those on the buttons answer, W writes a note, ↑ ↓ choose a question, ← → an answer, Space reads on, Backspace undoes.")));
+        el("p.note.keys", "Keys: those on the buttons answer, W adds a note, ↑ ↓ choose a question, ← → an answer, Space reads on, Backspace undoes.")));
   }
 
   questionRow(question, at) {
-    const remark = control("input.remark", { placeholder: "A note on why (optional)", "aria-label": "Note", maxlength: 2000, value: question.note,
-      onchange: () => this.chosen(question) !== null && this.save(at, this.chosen(question)) });
+    const remark = control("input.remark", { placeholder: "A note on why (optional)", "aria-label": "Note", maxlength: 2000, value: question.draft ?? question.note,
+      oninput: () => this.type(question, remark.value), onchange: () => this.saveNotes() });
     const word = (said) => question.choices.find(([value]) => value === said)?.[1] ?? said;
     // The second click of a double click would land on the next answer.
     const choice = ([value, text]) => el("button.choice", { type: "button", onclick: (event) => event.detail > 1 || this.label(at, value) },
@@ -136,7 +160,7 @@ class Labelling {
         button.toggleAttribute("disabled", Boolean(outbox.trouble));
       });
     });
-    const state = outbox.trouble ? "Not saved" : unsaved ? "Saving…" : "All saved";
+    const state = outbox.trouble ? "Not saved" : unsaved ? "Saving…" : this.drafts ? `${counted(this.drafts, "note")} not saved yet` : "All saved";
     this.progress.textContent = `${this.items.filter(isDone).length} of ${this.items.length} done · ${state}`;
     const next = outbox.isRefused ? el("button", { onclick: () => location.reload() }, "Reload") : "Keep this page open. It goes on by itself once the label is saved.";
     put(this.banner, outbox.trouble && [el("b", `Not saved: your last ${unsaved > 1 ? `${unsaved} labels` : "label"}. `), outbox.trouble, " ", next]);
@@ -144,6 +168,7 @@ class Labelling {
 
   focusQuestion(at) {
     if (!this.item) return;
+    this.answered = null;
     this.current = Math.max(0, Math.min(at, this.rows.length - 1));
     this.rows[this.current].scrollIntoView({ block: "nearest" });
     this.refresh();
@@ -159,11 +184,13 @@ class Labelling {
     // A correction stays on screen, so that it can be seen to have worked.
     this.isLeaving = !wasDone && open < 0;
     this.focusQuestion(wasDone ? (at + 1) % questions.length : open < 0 ? at : open);
+    this.answered = at;
   }
 
   save(at, said) {
     const question = this.item.questions[at];
     const label = { by: this.by, ref: this.item.ref, name: question.name, question: question.text, said, note: this.remarkOf(at).value };
+    delete question.draft;
     outbox.add(this.place, label, () => {
       this.channel.postMessage(label);
       this.take(label);
@@ -194,7 +221,7 @@ class Labelling {
     if (isTyping(event)) return ["Enter", "Escape"].includes(event.key) && event.target.blur();
     const choice = this.item?.questions[this.current].choices.find(([value]) => keyOf(value) === event.key.toUpperCase());
     const action = choice ? () => this.answerByKey(choice[0]) : {
-      w: () => this.item && this.remarkOf(this.current).focus(),
+      w: () => this.item && this.remarkOf(this.answered ?? this.current).focus(),
       backspace: () => this.undo(),
       arrowleft: () => this.move(this.index - 1),
       arrowright: () => this.move(this.index + 1),
@@ -216,12 +243,18 @@ export async function labelScreen(place, by) {
   // Another browser may have labelled meanwhile.
   const catchUp = () => outbox.waiting.length || ask("review", place).then(({ items }) => outbox.waiting.length
     || items.forEach(({ ref, questions }) => questions.forEach((question) => labelling.take({ ref, ...question }))), () => {});
+  const warn = (event) => labelling.drafts && event.preventDefault();
   addEventListener("focus", catchUp);
+  addEventListener("beforeunload", warn);
   return {
     title: `${title} · ${review.eval}`,
     trail: [[{ eval: review.eval }, review.eval]],
     onKey: (event) => labelling.onKey(event),
-    onLeave: () => removeEventListener("focus", catchUp),
+    onLeave() {
+      labelling.saveNotes();
+      removeEventListener("focus", catchUp);
+      removeEventListener("beforeunload", warn);
+    },
     content: [
       el("div.spread.wraps", heading(title), labelling.progress),
       isSecondLook && caution("A note helps to improve the judge. If you change a label here, only the half of the labels that is never shown goes on measuring the judge."),
