@@ -42,7 +42,8 @@ from assay.store.store import Store
 from assay.store.tables import LABEL_DETAILS, LABELS
 
 USUAL_COUNT = 50
-_BATCH = 500
+# The first is enough for a usual round.
+_FIRST_BATCH, _BATCH = 80, 500
 # A checklist's numbered items only repeat, for the judge, what a person has in front of them.
 _CHECKLIST_TAG = re.compile(r"[a-z]+s_[0-9a-f]{4}")
 
@@ -141,7 +142,8 @@ class Review:
 
     def items(self, chosen: pl.DataFrame, sampling: Sampling) -> Iterator[Item]:
         """For rows of `answers`, in their order. Text is read only as far as the caller goes."""
-        for row, case, answer in chain.from_iterable(map(self.texts, chosen.iter_slices(_BATCH))):
+        batches = chain(chosen.head(_FIRST_BATCH).iter_slices(), chosen.slice(_FIRST_BATCH).iter_slices(_BATCH))
+        for row, case, answer in chain.from_iterable(map(self.texts, batches)):
             if asked := {name: each for name, each in self.criteria.items() if needs_label(each, case, answer)}:
                 key = answer_key(case, answer)
                 yield Item(row["position"], key, sampling, row["system"], row["trial"], case, answer, asked)

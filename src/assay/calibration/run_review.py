@@ -20,7 +20,7 @@ from assay.evals.config import Eval
 from assay.evals.judge.config import JudgeConfig
 from assay.evals.loading import EvalFile
 from assay.evals.sources import Sources
-from assay.results.record.reader import Reader
+from assay.results.record.reader import Reader, among
 from assay.results.record.rows import answer_from_row
 from assay.results.record.stored import StoredRun
 from assay.store.tables import ANSWERS, SCORES
@@ -66,7 +66,10 @@ class RunReview(Review):
         return self._facts.filter(reader.is_shown(self.run))
 
     def texts(self, chosen: pl.DataFrame) -> Iterator[tuple[dict[str, Any], Case, Answer]]:
-        texts = self.run.read(ANSWERS, where=pl.col("case_id").is_in(chosen["case_id"].to_list()))
+        texts = pl.concat(
+            self.run.read(ANSWERS, None, system, among(case_ids))
+            for system, case_ids in chosen.group_by("system").agg("case_id").rows()
+        )
         rows = chosen.select("position", *TRIAL_COLUMNS).join(texts, on=TRIAL_COLUMNS, maintain_order="left")
         return ((row, self.case_set.by_id[row["case_id"]], answer_from_row(row)) for row in rows.to_dicts())
 

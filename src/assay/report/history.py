@@ -50,6 +50,7 @@ class RunPoint:
     whole_systems: frozenset[str]
     # Of all its cases, whether or not results are missing.
     is_full: bool
+    answers: int
     judge: str
     metrics: Metrics
     # By system and series.
@@ -89,6 +90,7 @@ def _point(plan: Plan, summary: Summary) -> RunPoint:
         proviso=summary.proviso,
         whole_systems=summary.whole_systems,
         is_full=not summary.partial and plan.systems.keys() >= plan.config.get("systems", {}).keys(),
+        answers=sum(system.answers for system in summary.systems.values()),
         judge=summary.judge.state,
         metrics=plan.metrics,
         readings={name: _readings(system) for name, system in summary.systems.items()},

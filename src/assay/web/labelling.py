@@ -53,10 +53,10 @@ def _review(visit: Visit) -> Review:
     """Of `run`, or of `eval` with `of` as `logs` or `disagreements`."""
     library, by = visit.library, visit.person.name
     if "run" in visit.query:
-        return _of_run(visit, visit["run"])
+        return review_of_run(visit, visit["run"])
     name = visit["eval"]
     if visit["of"] == "disagreements" and (points := library.points(name)):
-        return SecondLook(_of_run(visit, points[-1].run_id), visit.reader)
+        return SecondLook(review_of_run(visit, points[-1].run_id), visit.reader)
     file = library.eval_file(name)
     case_set = read_eval_set(file)
     review = TrafficReview(library.store, file, case_set, by)
@@ -66,7 +66,7 @@ def _review(visit: Visit) -> Review:
     return review
 
 
-def _of_run(visit: Visit, run_id: str) -> Review:
+def review_of_run(visit: Visit, run_id: str) -> Review:
     run = visit.library.run(run_id)
 
     def opened() -> Review:

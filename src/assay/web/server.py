@@ -24,6 +24,7 @@ from assay.web.library import Library
 from assay.web.visit import Visit
 
 USUAL_PORT = 8765
+LARGE_RUN, MOST_READ_AHEAD = 100_000, 3
 COOKIE_SECONDS = 90 * 86400
 _LOOPBACK = {"127.0.0.1", "localhost", "::1"}
 _HEADERS = {
@@ -214,8 +215,15 @@ class App:
         raise InputError(f"{self.host}, port {ports[0]}, can't be used ({cause}). Give another with --host or --port.")
 
     def _warm_up(self) -> None:
+        """Reads ahead what the latest run of each eval needs, where it is large enough to keep someone waiting."""
         with suppress(AssayError):
-            self.library.points()
+            latest = {point.eval: point for point in self.library.points()}.values()
+            for point in [point for point in latest if point.answers > LARGE_RUN][-MOST_READ_AHEAD:]:
+                visit = Visit(self.library, Person("", "look"), {"run": point.run_id}, b"")
+                runs.board(visit)
+                # A run without criteria has nothing to label.
+                with suppress(InputError):
+                    labelling.review_of_run(visit, point.run_id)
 
 
 def is_loopback(host: str) -> bool:
