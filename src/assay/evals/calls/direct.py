@@ -75,23 +75,26 @@ def _plain_price(exchange: Exchange) -> Price | None:
 
 def direct_route(request: dict[str, Any], reply: Reply, exchange: Exchange) -> DirectRoute | None:
     """None unless the messages went out as they were, and the reply reads and costs the same without LiteLLM."""
-    headers = exchange.headers
-    # A signature holds for one request only.
-    is_signed = any(
-        name.lower().startswith("x-amz-") or "signature" in f"{name}{value}".lower() for name, value in headers.items()
-    )
-    if is_signed or not exchange.url.partition("?")[0].endswith("/chat/completions"):
+    if exchange.is_signed or not exchange.url.partition("?")[0].endswith("/chat/completions"):
         return None
     try:
         body = orjson.loads(exchange.request)
         route = DirectRoute(
-            exchange.url, headers, body, _what_is_priced(exchange.reply), _plain_price(exchange), exchange.cost_of
+            exchange.url,
+            exchange.headers,
+            body,
+            _what_is_priced(exchange.reply),
+            _plain_price(exchange),
+            exchange.cost_of,
         )
-        ours, theirs = route.read(exchange.reply).answer, reply.answer
+        ours = route.read(exchange.reply)
     except Fault, ValueError, AttributeError:
         return None
-    costs_same = (ours.cost is None) == (theirs.cost is None) and isclose(
-        ours.cost or 0, theirs.cost or 0, rel_tol=1e-6
-    )
-    is_same = costs_same and replace(ours, cost=None) == replace(theirs, cost=None)
-    return route if is_same and body.get("messages") == request["messages"] else None
+    return route if reads_the_same(ours, reply) and body.get("messages") == request["messages"] else None
+
+
+def reads_the_same(direct: Reply, through_litellm: Reply) -> bool:
+    ours, theirs = direct.answer, through_litellm.answer
+    if (ours.cost is None) != (theirs.cost is None) or not isclose(ours.cost or 0, theirs.cost or 0, rel_tol=1e-6):
+        return False
+    return replace(ours, cost=None) == replace(theirs, cost=None)

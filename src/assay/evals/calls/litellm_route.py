@@ -7,6 +7,7 @@ import re
 import warnings
 from contextlib import suppress
 from contextvars import ContextVar
+from dataclasses import dataclass
 from datetime import date, timedelta
 from functools import partial, wraps
 from importlib import import_module
@@ -19,6 +20,7 @@ from litellm.litellm_core_utils.hidden_params import get_hidden_params
 
 from assay.core.masking import describe
 from assay.core.messages import RawMessage
+from assay.evals.calls.batch_apis import Outcome
 from assay.evals.calls.batches import Batcher
 from assay.evals.calls.http import UNTRUSTED, Fault, http_fault, private_ca
 from assay.evals.calls.reply import Exchange, Reply, read_completion
@@ -34,10 +36,21 @@ gc.freeze()
 if (bundle := private_ca()) and not os.environ.get("SSL_CERT_FILE"):
     litellm.ssl_verify = bundle
 
+
+@dataclass(frozen=True)
+class _Replay:
+    """Stands in for the network, with a reply that has already come."""
+
+    content: bytes
+
+    async def send(self, url: str, headers: dict[str, str], body: bytes) -> Outcome:
+        return Outcome(200, self.content)
+
+
 # During one of our calls, the HTTP responses that it has had.
 _responses: ContextVar[list[Any] | None] = ContextVar("responses", default=None)
 # And what takes the place of the network for it.
-_batcher: ContextVar[Batcher | None] = ContextVar("batcher", default=None)
+_batcher: ContextVar[Batcher | _Replay | None] = ContextVar("batcher", default=None)
 
 
 def _sendable(headers: Any) -> dict[str, str]:
@@ -138,7 +151,7 @@ def _files_in(request: dict[str, Any]) -> list[bytes]:
     return re.findall(rb'"data:[\w/.+-]+;base64,([^"]{1,400})', orjson.dumps(contents)) if contents else []
 
 
-async def complete(request: dict[str, Any], batcher: Batcher | None = None) -> tuple[Reply, Exchange | None]:
+async def complete(request: dict[str, Any], batcher: Batcher | _Replay | None = None) -> tuple[Reply, Exchange | None]:
     request["messages"] = [piece for message in request["messages"] for piece in _in_written_order(message)]
     token = _batcher.set(batcher)
     try:
@@ -153,11 +166,15 @@ async def complete(request: dict[str, Any], batcher: Batcher | None = None) -> t
         answer.cost = cost + uncounted * price[1] if price else None
     if isinstance(native, dict) and native.get("type") == "message" and reply.message.get("thinking_blocks"):
         reply.message[_CLAUDE_BLOCKS] = native["content"]
-    if not (sent and isinstance(native, dict) and native.get("choices")):
+    if not (sent and isinstance(native, dict) and (native.get("choices") or native.get("type") == "message")):
         return reply, None
     provider = (get_hidden_params(response) or {}).get("custom_llm_provider")
     cost_of_reply = partial(_cost_of_reply, request["model"], provider)
     return reply, Exchange(str(sent.url), _sendable(sent.headers), sent.content, native, cost_of_reply)
+
+
+async def read_received(request: dict[str, Any], content: bytes) -> Reply:
+    return (await complete(request, _Replay(content)))[0]
 
 
 def _cost_of_reply(asked: str, provider: str | None, native: Any) -> float | None:

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Awaitable
 from datetime import date
 from functools import cache
 from typing import Any
@@ -16,10 +17,11 @@ from assay.core.models import JsonObject, problem_at
 from assay.evals.calls.batches import BATCH_SHARE, Batcher
 from assay.evals.calls.caller import CallSession
 from assay.evals.calls.direct import DirectRoute, direct_route, shape_of
+from assay.evals.calls.direct_claude import ClaudeRoute, claude_route
 from assay.evals.calls.http import Fault, host_of, http_fault, read_json, require_http_url
 from assay.evals.calls.limits import CallLimits
 from assay.evals.calls.prices import MILLION, Price, priced
-from assay.evals.calls.reply import Reply, declined_reply, read_completion
+from assay.evals.calls.reply import Exchange, Reply, declined_reply, read_completion
 
 CHARACTERS_PER_TOKEN = 4
 MOST_ROUTES = 1000
@@ -123,7 +125,7 @@ class ModelClient:
         else:
             self.caller = session.caller(name, config)
         # What LiteLLM has settled, by the shape of a request. None where it must go on sending them itself.
-        self._routes: dict[bytes, DirectRoute | None] = {}
+        self._routes: dict[bytes, DirectRoute | ClaudeRoute | None] = {}
         self._config, self._http = config, session.http
         self._headers = {"Content-Type": "application/json"}
         if config.api_key:
@@ -210,8 +212,20 @@ class ModelClient:
                 self._routes[shape] = None
         reply, exchange = await litellm_route.complete(self._for_litellm(request), self._batcher)
         if shape and shape not in self._routes and len(self._routes) < MOST_ROUTES:
-            self._routes[shape] = direct_route(request, reply, exchange) if exchange else None
+            self._routes[shape] = self._route_like(request, reply, exchange) if exchange else None
         return reply
+
+    def _route_like(
+        self, request: dict[str, Any], reply: Reply, exchange: Exchange
+    ) -> DirectRoute | ClaudeRoute | None:
+        from assay.evals.calls import litellm_route
+
+        def fallback(messages: list[RawMessage], content: bytes) -> Awaitable[Reply]:
+            return litellm_route.read_received(self._for_litellm(request | {"messages": messages}), content)
+
+        listed = litellm_route.known_price(self._config.model)
+        price = Price(input=listed[0] * MILLION, output=listed[1] * MILLION) if listed else None
+        return direct_route(request, reply, exchange) or claude_route(request, reply, exchange, price, fallback)
 
     async def _post(self, route: str, request: dict[str, Any]) -> Any:
         url = _url_of(self._config.endpoint or "", route)

@@ -32,6 +32,12 @@ class Exchange:
     # What LiteLLM would charge for this reply, or for another.
     cost_of: Callable[[Any], float | None]
 
+    @property
+    def is_signed(self) -> bool:
+        """A signature holds for one request only."""
+        written = (f"{name}:{value}".lower() for name, value in self.headers.items())
+        return any(header.startswith("x-amz-") or "signature" in header for header in written)
+
 
 def declined_reply() -> Reply:
     return Reply(Answer("", messages=[declining()], tool_calls=[]), {"role": "assistant"})
