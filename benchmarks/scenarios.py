@@ -153,6 +153,34 @@ def apps(bench):
         yield "their report", bench.assay("report", "latest")
 
 
+def daily(bench):
+    """What people repeat while they work, and the slower kinds of check."""
+    with bench.running_server():
+        for count in (100, 20_000):
+            bench.assay("run", path := bench.eval(f"reused-{count}", count))
+            yield f"{count:,} cases, --reuse", bench.assay("run", path, "--reuse")
+            yield f"{count:,} cases, --case", bench.assay("run", path, "--case", "case-7")
+        for count in (100, 2000):
+            checks = {"same": {"type": "math"}, "like": {"type": "similarity", "role": "measure"}}
+            halves = lambda n: {"input": f"Say: \\frac{{{2 * n + 1}}}{{2}}", "expected": f"{n}.5"}  # noqa: E731
+            path = bench.eval(f"math-{count}", count, case=halves, criteria=0, checks=checks)
+            yield f"{count:,} cases, math and similarity", bench.assay("run", path)
+            user = bench.model() | {"max_turns": 3}
+            path = bench.eval(f"user-{count}", count, case=lambda n: {"goal": "Get a refund."}, criteria=0, user=user)
+            yield f"{count:,} cases, a simulated user", bench.assay("run", path)
+            tests = [{"vars": {"n": n}, "assert": [{"type": "contains", "value": str(n)}]} for n in range(count)]
+            config = {"prompts": ["Say: {{n}}"], "providers": ["openai:gpt-6-luna"], "tests": tests}
+            (bench.folder / "promptfoo.json").write_text(json.dumps(config))
+            yield f"{count:,} tests, import promptfoo", bench.assay("import", "promptfoo", "promptfoo.json", str(count))
+            rows = ({"id": f"case-{n}", "output": f"reply {n}", "q": n % 2} for n in range(count))
+            (bench.folder / "labels.jsonl").write_text("\n".join(map(json.dumps, rows)))
+            judge = bench.model() | {"criteria": {"q": "Does it answer?"}, "labels": "labels.jsonl"}
+            path = bench.eval(
+                f"tuned-{count}", count, judge=judge, case=lambda n, count=count: {"input": f"{count} {n}"}
+            )
+            yield f"{count:,} labels, calibrate --tune", bench.assay("calibrate", path, "--tune")
+
+
 SCENARIOS = {
     f.__name__: f
     for f in (
@@ -165,6 +193,7 @@ SCENARIOS = {
         shapes,
         features,
         apps,
+        daily,
         logs,
         against_baseline,
         race,

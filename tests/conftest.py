@@ -44,6 +44,8 @@ def prefect_server():
 
 @pytest.fixture
 def project(tmp_path, prefect_server):
+    # It stops by itself while long tests run that don't use it.
+    ensure_local(idle_minutes=10)
     return Project(tmp_path)
 
 

@@ -87,7 +87,7 @@ class LabelledSet:
         # Labels that were bent towards the judge prove as little as a judge that was bent towards the labels.
         is_bent = any(label.sampling == "second_look" for label in every)
         shown = self.history.shown_before(None if is_bent else self.wording)
-        # Answers that differ only in spacing or punctuation are one piece of evidence.
+        # Answers that differ only in spacing are one piece of evidence.
         distinct = {entry.content_id: (key, entry) for key, entry in sorted(self.labelled.items())}
         return {key for key, entry in distinct.values() if entry.id not in shown and not self._quotes(entry)}
 

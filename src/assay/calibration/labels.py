@@ -94,9 +94,9 @@ class Labelled:
 
     @cached_property
     def content_id(self) -> str:
-        """Like `id`, but of all that the judge gets to see."""
-        parts = [[getattr(answer, name) for name in ANSWER_PARTS] for answer in self.answers]
-        return digest(self.id, only_words(self.case.input_text), self.case.variables, self.case.expected, parts)
+        """A hash of all that the judge gets to see, apart from spacing."""
+        parts = [[answer.text.split(), *(getattr(answer, name) for name in ANSWER_PARTS)] for answer in self.answers]
+        return digest(self.id, self.case.input_text.split(), self.case.variables, self.case.expected, parts)
 
     def add(self, criterion: str, label: Label) -> None:
         self.labels.setdefault(criterion, []).append(label)

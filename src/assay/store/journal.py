@@ -32,9 +32,14 @@ class Journal:
     def _append(self) -> None:
         # After a fault the file may end in half a line, so the next entry starts a new one.
         file, self._file = self._file or self._objects.open_for_appending(self._new_key()), None
-        with self._objects.reaching():
-            file.writelines(self._unsaved)
-            file.flush()
+        try:
+            with self._objects.reaching():
+                file.writelines(self._unsaved)
+                file.flush()
+        except StoreError:
+            with suppress(OSError):
+                file.close()
+            raise
         self._file = file
         self._unsaved.clear()
 
