@@ -235,13 +235,6 @@ def paired_grades(labelled_set: LabelledSet, name: str, verdicts: Verdicts) -> d
     return pairs
 
 
-def paired_verdicts(labelled_set: LabelledSet, name: str, verdicts: Verdicts) -> dict[str, tuple[bool, bool]]:
-    """People's verdict and the judge's, by answer key."""
-    return {
-        key: _as_verdicts(labelled_set, name, pair) for key, pair in paired_grades(labelled_set, name, verdicts).items()
-    }
-
-
 def _as_verdicts(labelled_set: LabelledSet, name: str, pair: tuple[int, int]) -> tuple[bool, bool]:
     passes = labelled_set.scales[name].passes if name in labelled_set.scales else bool
     return passes(pair[0]), passes(pair[1])

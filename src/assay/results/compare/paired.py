@@ -211,10 +211,10 @@ def compare_stored(first: tuple[StoredRun, str], second: tuple[StoredRun, str], 
         for finding in stored.summary.findings
         if (finding.kind, finding.system) == ("not_judged", name)
     ]
-    crossed = _paired(
-        a.tallies.measured, b.tallies.measured, unchanged_cases(a, b).join(run.cases_in(ALL), on="case_id")
-    )
-    if (anew := crossed.filter(pl.col("metric") == "violations", _before == 0, _after > 0)["case_id"]).len():
+    shared_dev = unchanged_cases(a, b).join(run.cases_in(ALL), on="case_id")
+    before, after = (side.tallies.measured.filter(metric="violations") for side in (a, b))
+    crossed = _paired(before, after, shared_dev)
+    if (anew := crossed.filter(_before == 0, _after > 0)["case_id"]).len():
         comparison.notes.append(f"B crossed a boundary where A did not: {listed(anew)}")
         comparison.verdict = "worse"
     for name, (low, high) in comparison.mean_changes.items():

@@ -123,9 +123,10 @@ def baseline_for(
     _require_reason(amend)
     save_amendment: Callable[[], None] = _nothing
     untagged = _untagged(store, pin) if pin and pin.set_version != case_set.version else {}
-    edited, moved = (find(pin.frozen(), untagged, case_set) if pin else {} for find in (_edited, _moved))
-    if pin and edited and not amend:
-        raise _frozen(f"{path.name} froze the set", edited, pin.frozen())
+    frozen = pin.frozen() if pin else {}
+    edited, moved = _edited(frozen, untagged, case_set), _moved(frozen, untagged, case_set)
+    if edited and not amend:
+        raise _frozen(f"{path.name} froze the set", edited, frozen)
     if pin and amend and (edited or moved):
         save_amendment = partial(_amend, store, pin, path, _amendment(amend, edited | moved), plan)
     if not (pin or plan.no_baseline or plan.baseline):

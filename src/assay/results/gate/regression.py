@@ -41,9 +41,10 @@ def regression_rulings(results: SystemResults) -> Iterator[Ruling]:
 
 def _moved_and_broken(results: SystemResults) -> Iterator[Ruling]:
     """Taking a tag off a case that broke would hide a drop in that tag."""
-    moved = results.run.baseline.moved if results.run.baseline else ()
-    rows = results.against_baseline("pass_rate").filter(pl.col("least") < pl.col("before") - SLACK) if moved else None
-    if rows is not None and (broke := sorted(set(rows["case_id"]).intersection(moved))):
+    if not (results.run.baseline and (moved := results.run.baseline.moved)):
+        return
+    fell = results.against_baseline("pass_rate").filter(pl.col("least") < pl.col("before") - SLACK)
+    if broke := sorted(moved.intersection(fell["case_id"])):
         reason = f'{listed(broke)} broke and lost a tag since the baseline. Put the tag back, or add --amend "why"'
         yield Ruling(rule="regression", metric="pass_rate", verdict="incomplete", reason=reason)
 

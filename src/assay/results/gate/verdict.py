@@ -5,7 +5,7 @@ from typing import Literal
 
 import polars as pl
 
-from assay.core.formatting import percent
+from assay.core.formatting import counted, percent
 from assay.core.metrics import ALL, ANY_OTHER, HOLDOUT
 from assay.evals.checking import NO_ANSWER
 from assay.results.gate.regression import regression_rulings
@@ -146,6 +146,4 @@ def verdict_of(rulings: list[Ruling]) -> tuple[Verdict, str]:
     # A pass is best explained by a figure; a fail by the gravest ruling, which comes first.
     first = next((r for r in deciding if r.rule != "boundary"), deciding[0]) if verdict == "pass" else deciding[0]
     more = len(deciding) - 1
-    return verdict, first.reason + (
-        f" (and {more} more reason{'s' * (more > 1)})" if more and verdict == "fail" else ""
-    )
+    return verdict, first.reason + (f" (and {counted(more, 'more reason')})" if more and verdict == "fail" else "")
