@@ -9,6 +9,7 @@ import click
 import duckdb
 import polars as pl
 import pytest
+from polars.testing import assert_frame_equal
 
 from assay.cli.main import assay
 from assay.core.files.yaml_text import load_yaml
@@ -101,7 +102,9 @@ def test_the_queries_give_the_same_in_plain_duckdb(tmp_path, monkeypatch):
     assert all(text in views for text in VIEWS.values())
     for text in queries:
         rows = query(store, text)
-        assert rows.height and sorted(rows.rows(), key=str) == sorted(pl.DataFrame(plain.sql(text)).rows(), key=str)
+        assert rows.height
+        # DuckDB adds in whatever order its threads finish, so the last digit of a sum varies.
+        assert_frame_equal(rows, pl.DataFrame(plain.sql(text)), check_row_order=False, rel_tol=1e-9, abs_tol=0)
     standing = query(store, "select answer_key, verdict from standing_labels")
     assert standing.height == labels.height - 1 and (later["answer_key"][1], False) in standing.rows()
 
