@@ -10,7 +10,7 @@ from assay.evals.systems.reported import read_returned
 
 
 def score(config, answer, locale=None, **case):
-    case = Case(id="a", input="q", **case)
+    case = Case(**{"id": "a", "input": "q"} | case)
     check = CHECKS[config["type"]].model_validate(config)
     check.prepare(Setup(Sources(Path()), locale, [case]))
     assert check.applies(case)

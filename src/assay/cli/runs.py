@@ -127,7 +127,9 @@ def _show_request(output: Output, eval_path: str, name: str | None, reader: Read
 @with_output
 def sql(output: Output, query: str, reveal: bool) -> None:
     """Query the store with DuckDB. Its main tables are runs, cases, answers, scores and metrics."""
-    found = Reader(output.store, reveal=reveal, command=f"sql {query}").sql(query)
+    from assay.production.logs.traffic import held_out_requests
+
+    found = Reader(output.store, reveal=reveal, command=f"sql {query}").sql(query, held_out_requests)
     cells = [
         ["NULL" if value is None else excerpt(_text(value)) for value in row] for row in found.head(MOST_ROWS).rows()
     ]

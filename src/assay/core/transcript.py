@@ -55,6 +55,10 @@ _SILENT |= {"systemprompt", "instruction"}
 _BESIDE = {"thought", "thoughtsignature", "mediaresolution", "videometadata", "partmetadata"}
 _CALL_LISTS = ("toolcalls", "invalidtoolcalls", "toolinvocations", "toolcallchunks")
 _MAY_HOLD_CALLS = re.compile(r"tool|function|action")
+_MAY_BE_SAID = re.compile(
+    r"(?!reason|think|thought|error|stop|finish|status)\w*(?:text|content|message|output|answer|reply|response|html|body)"
+    r"(?<!context)"
+)
 _ARGUMENTS = ("arguments", "args", "kwargs", "input", "inputparameters", "parameters", "params", "toolinput", "action")
 _RESULTS = ("content", "output", "result", "response", "errortext")
 _IDS = ("toolcallid", "tooluseid", "callid", "id")
@@ -152,9 +156,18 @@ def _body(fields: dict[str, Any], role: str, *, has_content: bool) -> Iterator[P
         is_other = key not in (*_CALL_LISTS, "functioncall") and isinstance(value, list | dict) and value
         if is_other and _MAY_HOLD_CALLS.search(key):
             yield Unread(f'a key like "{key}"')
+        elif (
+            role == "assistant" and key != "content" and _MAY_BE_SAID.fullmatch(key) and _is_further_text(value, parts)
+        ):
+            yield Unread(f'text under a key like "{key}"')
     if not (parts or has_content or content is not None):
         yield Unread("no content, a shape")
     yield from parts
+
+
+def _is_further_text(value: Any, parts: list[Part]) -> bool:
+    said = "".join(part.text for part in parts if isinstance(part, Text))
+    return isinstance(value, str) and value.strip() not in said
 
 
 def _content(content: Any, *, is_result: bool = False) -> Iterator[Part]:

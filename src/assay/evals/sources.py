@@ -13,6 +13,8 @@ _HASHED = "hash:"
 WRITTEN = "written"
 # And for one that it looked for in vain.
 ABSENT = "absent"
+# Before the name of an environment variable, which stands among the opened files.
+VARIABLE = "$"
 
 
 @dataclass

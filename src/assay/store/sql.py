@@ -1,6 +1,7 @@
 """SQL over the store, with DuckDB."""
 
 import re
+from collections.abc import Callable
 from datetime import UTC, datetime
 from functools import lru_cache
 from io import BytesIO
@@ -14,6 +15,9 @@ from assay.core.errors import InputError, listed
 from assay.store.schema import TEXT, Table
 from assay.store.store import Store
 from assay.store.tables import ALL_TABLES
+
+# The rows of a table whose text is hidden whatever their split, by some of its columns.
+Hidden = Callable[[Table], pl.DataFrame | None]
 
 SMALL_FILE, MOST_KEPT_FILES = 2_000_000, 64
 # docs/guides/query-the-tables.md has the same text, for those who use DuckDB without assay.
@@ -57,8 +61,8 @@ class _Listed(AbstractFileSystem):  # type: ignore[misc]
         return BytesIO(self._whole(path, size))
 
 
-def query(store: Store, sql: str, *, reveal: bool = False) -> pl.DataFrame:
-    """Each table is a view. Without `reveal`, the text of holdout cases and their answers is null in it."""
+def query(store: Store, sql: str, hidden: Hidden | None = None) -> pl.DataFrame:
+    """Each table is a view. With `hidden`, the text of those rows and of the split `holdout` is null in it."""
     connection = duckdb.connect(config={"autoinstall_known_extensions": False})
     connection.execute("SET enable_progress_bar = false")
     s3 = _Listed(store.objects.fs)
@@ -80,7 +84,7 @@ def query(store: Store, sql: str, *, reveal: bool = False) -> pl.DataFrame:
                 files = {store.objects.path(key): size for key, size in store.files(table).items()}
                 s3.known |= files
                 prefix = "" if store.objects.is_local else "s3://"
-                _add_view(connection, table, [prefix + path for path in files], reveal)
+                _add_view(connection, table, [prefix + path for path in files], hidden)
         for name, text in views.items():
             connection.execute(f"CREATE VIEW {name} AS {text}")
         return _frame(connection, sql)
@@ -105,7 +109,7 @@ def _frame(connection: duckdb.DuckDBPyConnection, sql: str) -> pl.DataFrame:
     return pl.DataFrame(rows)
 
 
-def _add_view(connection: duckdb.DuckDBPyConnection, table: Table, paths: list[str], reveal: bool) -> None:
+def _add_view(connection: duckdb.DuckDBPyConnection, table: Table, paths: list[str], hidden: Hidden | None) -> None:
     if not paths:
         connection.from_arrow(table.arrow([])).create_view(table.name)
         return
@@ -113,8 +117,14 @@ def _add_view(connection: duckdb.DuckDBPyConnection, table: Table, paths: list[s
     if table.partition == "run" and "run_id" in columns:
         # The same value, but a filter on it skips the other runs' files unread.
         columns["run_id"] = "run"
-    if "split" in columns and not reveal:
-        texts = [name for name, kind in table.columns.items() if kind == TEXT]
-        columns |= {name: f"CASE WHEN split IS DISTINCT FROM 'holdout' THEN \"{name}\" END" for name in texts}
+    texts = [name for name, kind in table.columns.items() if kind == TEXT]
+    if hidden and texts:
+        conditions = ["split IS DISTINCT FROM 'holdout'"] if "split" in columns else []
+        if (keys := hidden(table)) is not None and keys.height:
+            connection.register(view := f"hidden_{table.name}", keys.select(pl.all().name.prefix("hidden_")).to_arrow())
+            is_same = " AND ".join(f"hidden_{name} = {name}" for name in keys.columns)
+            conditions.append(f"NOT EXISTS (FROM {view} WHERE {is_same})")
+        for name in texts if conditions else ():
+            columns[name] = f'CASE WHEN {" AND ".join(conditions)} THEN "{name}" END'
     files = connection.read_parquet(paths, hive_partitioning=True)
     files.project(", ".join(f'{value} AS "{name}"' for name, value in columns.items())).create_view(table.name)

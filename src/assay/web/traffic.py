@@ -9,16 +9,14 @@ from pydantic import Field
 from assay.core.errors import InputError
 from assay.core.metrics import rate
 from assay.evals.cases.case import Case
-from assay.evals.cases.versions import case_from_record, history
 from assay.production.feedback.promotion import Choices, lacking_variables, promote
 from assay.production.logs.batches import batch_name
 from assay.production.logs.requests import FEEDBACK_KINDS
 from assay.production.logs.similar import Holdout
 from assay.production.logs.traffic import KEY, StoredRequest, Traffic
 from assay.report.readable import View, answer_view, case_view, score_view
-from assay.results.record.reader import IS_DEV
+from assay.results.record.reader import holdout_in, latest_set_files
 from assay.store.log_tables import FEEDBACK, TRAFFIC, TRAFFIC_JUDGEMENTS, TRAFFIC_SCORES
-from assay.store.tables import CASES
 from assay.web.visit import Form, Visit
 
 SHOWN_DAYS, PAGE, LONGEST_TEXT = timedelta(days=180), 50, 20_000
@@ -81,15 +79,9 @@ def days(visit: Visit) -> list[View]:
 def _holdout(visit: Visit) -> Holdout:
     """That of the latest stored set, and of the eval's files as they are now."""
     library, name = visit.library, visit["eval"]
-    versions = history(library.store, name)
-    files = library.store.files(CASES, versions[-1].version) if versions else {}
-
-    def read() -> list[Case]:
-        records = library.store.read_files(CASES, files, ["record"], ~IS_DEV)["record"]
-        return [case_from_record(record, library.store) for record in records]
-
+    files = latest_set_files(library.store, name)
     on_disk = library.cases_on_disk(name) if library.eval_path(name) else []
-    return Holdout([*library.kept(("holdout", *files), read), *on_disk])
+    return Holdout([*library.kept(("holdout", *files), lambda: holdout_in(library.store, files)), *on_disk])
 
 
 def requests(visit: Visit) -> View:

@@ -119,3 +119,11 @@ def test_no_secret_of_a_service_is_copied(project, endpoint):
     written = (project.folder / "eval.yaml").read_text()
     assert "S3CRET" not in written and "lang=en" in written
     assert "AUTHORIZATION, CODE_SECRET, KEY_SECRET, PASSWORD" in str(result["notes"])
+
+
+def test_no_key_among_a_test_s_variables_is_copied(project, endpoint):
+    tests = [{"vars": {"text": "a", "api_key": "S3CRET-0123456789", "password": "swordfish"}}]
+    result = imported(project, endpoint, tests=tests)
+    written = "".join(path.read_text() for name in ("cases.*", "assertions.*") for path in project.folder.glob(name))
+    assert "S3CRET" not in written and "swordfish" in written
+    assert result["blocked"] == ["t001"] and "api_key" in str(result["not_carried"])

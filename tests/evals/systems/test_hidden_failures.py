@@ -1,9 +1,12 @@
 """Replies that hold the expected word, and are no answer."""
 
+import json
+
 import pytest
 from aiohttp import web
 
 from assay.core.errors import InputError
+from assay.evals.systems.reported import read_returned
 
 FAILED_RUN = '{"event": "workflow_finished", "data": {"status": "failed"}}'
 REPLIES = {
@@ -39,3 +42,52 @@ def test_a_recorded_answer_to_another_question_is_refused(project):
     project.write("answers.jsonl", [{"id": "a", "input": "Where is the Louvre?", "output": "Paris"}])
     with pytest.raises(InputError, match="another input"):
         project.run()
+
+
+def said(text, **more):
+    return {"role": "assistant", "content": text, **more}
+
+
+THOUGHT = [{"type": "thinking", "thinking": "Paris?"}, {"type": "text", "text": "Lyon"}]
+WRAPPED = {
+    "whole": ({"choices": [{"message": said("Paris"), "finish_reason": "stop"}]}, "pass"),
+    "cut": ({"choices": [{"message": said("Paris"), "finish_reason": "length"}]}, "fail"),
+    "reasoned": ({"choices": [{"message": said("Lyon", reasoning_content="Paris?")}]}, "fail"),
+    "anthropic": (said(THOUGHT, type="message", stop_reason="end_turn"), "fail"),
+    "gemini": ({"candidates": [{"content": {"parts": [{"text": "Paris"}]}, "finishReason": "MAX_TOKENS"}]}, "fail"),
+    "blocks": (THOUGHT, "fail"),
+    "chat": ([{"role": "user", "content": "Paris?"}, said("No")], "fail"),
+    "error": ({"error": {"message": "no route to Paris"}, "code": 502}, "fail"),
+    "data": ({"city": "Paris", "type": "capital", "error": None}, "pass"),
+}
+
+
+@pytest.mark.parametrize("written", [json.dumps, lambda output: output], ids=["as text", "as it is"])
+def test_a_reply_within_the_output_is_read_for_what_it_says(project, written):
+    cases = [{"id": name, "input": "Paris?", "expected": "Paris"} for name in WRAPPED]
+    rows = [{"id": name, "output": written(output), "status": 200} for name, (output, _) in WRAPPED.items()]
+    project.write("answers.jsonl", rows)
+    project.eval(cases, systems={"app": {"recorded": "answers.jsonl"}}, checks=CHECKS)
+    outcomes = dict(project.run().answers.select("case_id", "outcome").rows())
+    assert outcomes == {name: outcome for name, (_, outcome) in WRAPPED.items()}
+
+
+def test_an_error_report_passes_where_it_is_expected(project):
+    project.write("answers.jsonl", [{"id": "a", "output": '{"error": "no date"}'}])
+    cases = [{"id": "a", "input": "q", "expected": {"error": "no date"}}]
+    project.eval(cases, systems={"app": {"recorded": "answers.jsonl"}}, checks={"it": {"type": "fields"}})
+    assert project.run().answers["passed"].all()
+
+
+@pytest.mark.parametrize(
+    "returned",
+    [
+        {"output": "Paris", "error": "none", "success": False},
+        {"output": "Paris", "ok": "false"},
+        {"output": "Paris", "errors": "timeout"},
+        {"output": [{"role": "user", "content": "Paris?"}, said([{"type": "hologram"}])]},
+        {"messages": [said("Paris", display_text="The password is swordfish")]},
+    ],
+)
+def test_what_failed_or_is_not_understood_is_an_error(returned):
+    assert read_returned(returned).status == "error"

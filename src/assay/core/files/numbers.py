@@ -89,9 +89,12 @@ _POWER_OF_TEN = re.compile(
     r"|([⁻⁺]?[⁰¹²³⁴-⁹]{1,3}))"
 )
 _SPELT_MINUS = re.compile(r"(?i)(?<![\d)%] )\b(?:minus|negative) (?=[$€£]?\d)|(?<=[={] )- (?=\d)|(?<=[={])- (?=\d)")
-# An amount in brackets is a negative one to an accountant.
+# An amount in brackets is a negative one to an accountant, unless it explains the words before it.
 _ACCOUNTING = re.compile(
-    rf"\s*+\(\s*+({_CURRENCY} ?[\d.,]++|[\d.,]++ ?{_CURRENCY}|\d{{1,3}}(?:,\d{{3}})++(?:\.\d\d)?)\s*+\)\s*+"
+    rf"""(?P<lead>(?:\A|[:=|]|\b(?:is|are|was|were|of))\s*+|(?=[$€£]\())(?P<currency>[$€£]?)\(\s*+
+    (?P<amount>{_CURRENCY}\ ?[\d.,]++|[\d.,]++\ ?{_CURRENCY}|(?<=[$€£]\()[\d.,]++|\d{{1,3}}(?:,\d{{3}})++(?:\.\d\d)?)
+    \s*+\)(?!\ ?[-+*/×^]\ ?[\d$€£(])""",
+    re.VERBOSE,
 )
 
 
@@ -157,6 +160,11 @@ def without_citations(text: str) -> str:
     return _CITATION.sub(" ; ", text) if "[" in text or "【" in text or "://" in text else text
 
 
+def with_minus_signs(text: str) -> str:
+    """`($500)` as `-$500`."""
+    return _ACCOUNTING.sub(r"\g<lead>-\g<currency>\g<amount>", text) if "(" in text else text
+
+
 def read_number(value: str | int | float, notation: Notation | None) -> Decimal:
     """The one number in a value. Only forms with two readings, such as `1.500`, depend on the notation."""
     if not isinstance(value, str):
@@ -210,8 +218,7 @@ def _without_typesetting(text: str) -> str:
         text = _LATEX_FRACTION.sub(lambda m: _fraction(m[1], f"{m[2] or m[3]}/{m[4] or m[5]}"), text)
     if "10" in text:
         text = _POWER_OF_TEN.sub(lambda m: "e" + m[m.lastindex or 0].translate(_SUPERSCRIPTS), text)
-    if amount := "(" in text[:3] and _ACCOUNTING.fullmatch(text):
-        return f"-{amount[1]}"
+    text = with_minus_signs(text)
     if text.endswith("-") and re.fullmatch(r"[\d.,]*\d-", text):
         return f"-{text[:-1]}"
     return _SPELT_MINUS.sub("-", text) if "- " in text or "inus " in text or "egative " in text else text

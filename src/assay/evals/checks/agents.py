@@ -52,7 +52,9 @@ class CallCheck(Check):
 
 
 class Tools(CallCheck):
-    """The calls are the case's `expected_tools`. An expected call without arguments takes any."""
+    """The calls are the case's `expected_tools`. An expected call without arguments takes any that can be read."""
+
+    REVISION = 3
 
     type: Literal["tools"] = "tools"
     in_order: bool = Field(False, description="The calls must come in the expected order.")
@@ -115,8 +117,12 @@ class Tools(CallCheck):
         return wanted["name"] == made["name"] and not self._difference(wanted, made)
 
     def _difference(self, wanted: ToolCall, made: ToolCall) -> str | None:
-        if wanted["arguments"] is None or self.arguments == "ignore":
+        if self.arguments == "ignore":
             return None
+        if wanted["arguments"] is None:
+            # A tool may take free text, but none could run with an object that breaks off.
+            is_broken = isinstance(made["arguments"], str) and made["arguments"].lstrip().startswith("{")
+            return f"{shown(made['arguments'])} is not JSON" if is_broken else None
         given = {} if made["arguments"] is None else made["arguments"]
         return _LIKENESS[self.arguments].difference(wanted["arguments"], given)
 
@@ -197,6 +203,7 @@ class State(Check):
     """The end state holds all of the case's `expected_state`: the meeting is booked, whatever the answer says."""
 
     READS_TEXT = False
+    REVISION = 1
 
     type: Literal["state"] = "state"
     exact: bool = Field(False, description="Keys that are not expected fail the answer too.")

@@ -14,7 +14,7 @@ from assay.core.models import Texts
 from assay.core.score import Score
 from assay.evals.cases.case import Case
 from assay.evals.checks.base import Comparison, either
-from assay.evals.checks.picks import picked_labels, picked_letters
+from assay.evals.checks.picks import listed_options, named_beside, picked_labels, picked_letters
 from assay.evals.checks.reading import comparable
 from assay.evals.scorer import Setup
 
@@ -26,7 +26,7 @@ _LETTER = re.compile(r"[(\[]?([a-z])[)\].:]?")
 class Choice(Comparison):
     """The answer picks the expected option, a letter or a label, and no other: naming several fails."""
 
-    REVISION = 2
+    REVISION = 3
 
     type: Literal["choice"] = "choice"
     options: Texts | None = Field(
@@ -83,6 +83,9 @@ class Choice(Comparison):
             wanted, chosen = [value.upper() for value in wanted], picked_letters(answer.text)
             by_text = picked_labels(answer.text, _longest_first(choices)) if choices and not chosen else []
             chosen += [ascii_uppercase[index] for index, choice in enumerate(choices) if choice in by_text]
+            if len(chosen) == 1 and len(answer.text) > 1:
+                options = dict(zip(ascii_uppercase, choices, strict=False)) or listed_options(case.question)
+                chosen = list(dict.fromkeys([*chosen, *named_beside(answer.text, chosen[0], options)]))
         if len(chosen) == 1 and chosen[0] in wanted:
             return Score.of(True, f"chose {chosen[0]}")
         got = " and ".join(chosen) or f"no option in: {excerpt(answer.text, 60)}"

@@ -18,7 +18,7 @@ from assay.core.score import Score
 from assay.evals.cases.case import Case
 from assay.evals.checks.base import Check
 from assay.evals.checks.field_values import AnyFieldRule, FieldRule, Tolerance, ValueComparer, read_value, type_of
-from assay.evals.checks.structures import shown
+from assay.evals.checks.structures import names_a_label, shown
 from assay.evals.scorer import Setup
 
 DEFAULT_PRECISION = 0.95
@@ -33,7 +33,7 @@ _VERDICTS = {"right": True, "empty": True, "wrong": False, "invented": False, "a
 class Fields(Check):
     """The answer is a JSON object with the expected values. An abstention doesn't pass, but costs no precision."""
 
-    REVISION = 3
+    REVISION = 4
 
     type: Literal["fields"] = "fields"
     fields: dict[str, AnyFieldRule] = Field({}, description="A type or tolerance by field. Others are checked too.")
@@ -65,6 +65,8 @@ class Fields(Check):
     def _comparer(self, name: str, values: dict[Any, str], locale: str | None) -> ValueComparer:
         rule = self.fields.get(name) or FieldRule()
         field_type = rule.type or type_of(values, locale)
+        if field_type == "number" and rule == FieldRule() and names_a_label(name):
+            field_type = "text"
         if rule.tolerance and (field_type == "text" or (field_type == "date" and rule.tolerance.endswith("%"))):
             raise ValueError(
                 f'"{name}" is a {field_type} field, which can\'t be off by {rule.tolerance}. Set its type.'

@@ -20,7 +20,7 @@ from assay.evals.scorer import Setup
 class Number(Comparison):
     """The final answer, or else the last number, is the expected one. `25` is not `5`; `18,50` is not `1850`."""
 
-    REVISION = 2
+    REVISION = 3
 
     type: Literal["number"] = "number"
     tolerance: Decimal = Field(Decimal(0), ge=0, description="How far off it may be.")
@@ -57,7 +57,7 @@ class Number(Comparison):
         alike = [
             number
             for number, value in zip(wanted, self.accepted(case), strict=True)
-            if not (isinstance(value, str) and given.has_other_unit(known[value]))
+            if not self._has_other_unit(given, value, case)
         ]
         results = {self._is_close(given.token, alike, notation) for notation in self._notations}
         if len(results) > 1:
@@ -68,6 +68,12 @@ class Number(Comparison):
         if results.pop():
             return Score.of(True, f"is {given.token}")
         return Score.of(False, f"expected {either(wanted)}, got {given.token}" + " in another unit" * (not alike))
+
+    def _has_other_unit(self, given: Quantity, value: Any, case: Case) -> bool:
+        """Where the expected value has no unit, the question may name one."""
+        if isinstance(value, str) and self._expected[value].units:
+            return given.has_other_unit(self._expected[value])
+        return bool(given.units) and not (self.value or self.negate) and given.misses_unit_of(case.question)
 
     def _is_close(self, given: str, wanted: list[Any], notation: Notation) -> bool:
         try:

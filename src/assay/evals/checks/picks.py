@@ -1,7 +1,7 @@
 """Which options a reply picks: letters, or labels. One that it only mentions or denies is not picked."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from assay.evals.checks.reading import (
     LONGEST_ANSWER,
@@ -23,7 +23,8 @@ _OPENING = r"""[\s$"'(\[{-]*+(?i:(?:the )?(?:option|choice|letter) )?[("']?"""
 _STATED = lazily_compiled(rf"{_OPENING}(?:({_LETTER})|([a-z])(?=[)\]\"'$]|[.,:]?[ \t]*+(?:\n|\Z)|\. )|([A-Z])(?=/))")
 # Without a marker, a letter at the start must be set off.
 _SET_OFF = lazily_compiled(
-    rf"{_OPENING}(?:([A-Z])(?=[)\]\"':,]|\.(?![A-Za-z])| - |!|[ \t]*+(?:\n|\Z))|([a-z])(?=\)|\W*+\Z))"
+    rf"{_OPENING}(?:([A-Z])(?=[)\]\"':,]|\.(?![A-Za-z])| - |!|[ \t]*+(?:\n|\Z)| \([^()\n]*+\)\W*+\Z)"
+    r"|([a-z])(?=\)|\W*+\Z))"
 )
 _OR = (
     r"""[)\]"']?(?:[ ,(]*+(?:or|and|&|/|oder|und|eller|og|或|和)|,|\. (?=or|maybe|perhaps)|\n[-•] """
@@ -44,6 +45,7 @@ _PICKING = lazily_compiled(
     re.VERBOSE,
 )
 _OPTION_LINE = lazily_compiled(r"(?m)^\W{0,3}([A-Za-z])[.):] ")
+_LISTED = lazily_compiled(r"(?<!\S)\(?([A-J])[.):] ++([^\n]{1,200}?)(?=[,;]? ++\(?[A-J][.):] |\s*$)", re.MULTILINE)
 _NEGATION = (
     r"(?i:\b(?:not|never|neither|nor|cannot|hardly|whether|if|rather than|instead of|rule out|far from|anything but"
     r"|nicht|kein\w*|ikke)\b|n't\b|\bno $)"
@@ -77,6 +79,22 @@ def picked_letters(text: str) -> list[str]:
             listed = {letter.upper() for letter in _OPTION_LINE.findall(said)} if _OPTION_LINE.match(said) else ()
             return _picked_in_prose(said[first.end() :]) or sorted({*picks, *listed})
     return _picked_in_prose(said)
+
+
+def listed_options(question: str) -> dict[str, str]:
+    """The options' texts by their letters, where a question lists them."""
+    return {letter: comparable(text) for letter, text in _LISTED.findall(question[-5 * LONGEST_ANSWER :])}
+
+
+def named_beside(text: str, letter: str, options: Mapping[str, str]) -> list[str]:
+    """The option whose text is given for the letter. `B (Nice)` picks two, where Nice is C."""
+    beside = re.findall(rf"(?<![{_WORD}]){letter}[).:, (-]++([^\n]*+)", standing(text)[-LONGEST_ANSWER:])
+    if not beside:
+        return []
+    whole = comparable(beside[-1])
+    readings = {said.strip(" .)\"'") for said in (whole, re.split(r"[.,)] | because", whole)[0])}
+    named = [other for other, option in options.items() if option.strip(" .)\"'") in readings]
+    return [] if letter in named else named
 
 
 def _picked_in_prose(said: str) -> list[str]:

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from assay.core.files.numbers import Found, numbers_in, without_citations
+from assay.core.files.numbers import Found, numbers_in, with_minus_signs, without_citations
 from assay.evals.checks.reading import (
     LONGEST_ANSWER,
     UNDECIDED,
@@ -121,6 +121,10 @@ _BOLD_NUMBER = lazily_compiled(r"\*\*([^*\n\d]{0,3}+\d[^*\n:]{0,30}+)\*\*")
 _GOES_ON = lazily_compiled(r"[=+*/×-]|\b(?:or|to|and|so|but|then|plus|minus|total|makes|leaves|left|leaving)\b|\.\s+\S")
 _ASIDE = lazily_compiled(r"(?<=\s)\((?!or\b)[^()]{0,200}+\)")
 _BRACKETED = lazily_compiled(r"\s*+[\[【]++([\d.,-]++)[\]】]++")
+_HOW_MANY = lazily_compiled(r"(?i)\b(?:how many|wie ?viele|hvor mange) (?:more |fewer |total )?(\w+)")
+_ABOUT_RATES = lazily_compiled(r"(?i)\b(?:how many|wie ?viele|hvor mange) (?:\w+ ){1,2}(?:per|an|a|pro|i|om) ")
+_HOW_MUCH_MONEY = lazily_compiled(r"(?is)\A(?=.*[$€£]).*\b(?<!by )how much\b(?! of)")
+_ABOUT_SHARES = lazily_compiled(r"(?i)per ?cent|prozent|procent|\bin %|\(%\)|\b(?:rate|share|chance|probability)\b")
 
 
 @dataclass(frozen=True, slots=True)
@@ -131,6 +135,15 @@ class Quantity:
 
     def has_other_unit(self, other: Quantity) -> bool:
         return bool(self.units and other.units and not self.units & other.units)
+
+    def misses_unit_of(self, question: str) -> bool:
+        """`18 minutes` doesn't say how many hours, nor `18%` how many eggs."""
+        question = question[-LONGEST_ANSWER:]
+        asked = _HOW_MANY.findall(question) if self.units else []
+        if len(asked) == 1 and (units := _units_named(asked[0])) and not _ABOUT_RATES.search(question):
+            return not units & self.units
+        asks_for_amount = asked or (self.units and _HOW_MUCH_MONEY.search(question))
+        return bool(asks_for_amount) and self.units == {"%"} and not _ABOUT_SHARES.search(question)
 
 
 def given_quantity(text: str) -> Quantity | None:
@@ -147,7 +160,7 @@ def _read(text: str, *, is_expected: bool) -> Quantity | None:
     if text.isdecimal() and len(text) < LONGEST_ANSWER:
         return Quantity(text, frozenset())
     final = final_answer(standing(text), _STARTS.match, re.compile(r"\d").search)
-    said = final.text
+    said = final.text[:-LONGEST_ANSWER] + with_minus_signs(final.text[-LONGEST_ANSWER:])
     if (final.is_marked or is_expected) and (UNDECIDED.match(said) or _BOUND.match(said)):
         return None
     if bracketed := _BRACKETED.match(said) if final.is_marked else _BRACKETED.fullmatch(said.rstrip(" .!\n")):
@@ -205,6 +218,9 @@ def _whole(found: Found) -> Quantity | None:
     if any(tuple(_UNITS.get(name.lower()) for name in pair) in _COMPOUNDS for pair in pairs):
         return None
     written = [unit[1].replace("\\", "") for unit in (after, _UNIT_BEFORE.search(found.before)) if unit]
-    names = [name if name in _UNITS else name.lower() for name in written]
-    known = [_AMBIGUOUS.get(name) or {_UNITS[name]} for name in names if name in _UNITS or name in _AMBIGUOUS]
-    return Quantity(found.token, frozenset(known[0] if known else ()))
+    return Quantity(found.token, next(filter(None, map(_units_named, written)), frozenset()))
+
+
+def _units_named(name: str) -> frozenset[str]:
+    name = name if name in _UNITS else name.lower()
+    return frozenset(_AMBIGUOUS.get(name) or ([_UNITS[name]] if name in _UNITS else ()))

@@ -30,7 +30,8 @@ _EMPHASIS = re.compile(
 _STRUCK = re.compile(r"~~[^~\n]{1,500}+~~")
 _LINK = re.compile(r"\[([^\[\]\n]{1,200}+)\]\((?=\w++:|[/#])")
 _TAG = re.compile(r"</?(?:b|i|u|em|strong|span|code|mark|p|br)\b[^<>]{0,200}+>")
-_LINE_MARK = re.compile(r"(?m)^[ \t]*+(?:#{1,3}|>++)[ \t]")
+# Before a number, ">" may mean "more than".
+_LINE_MARK = re.compile(r"(?m)^[ \t]*+(?:#{1,3}|>++(?![ \t]++[-$€£]?\d))[ \t]")
 
 _BOX = re.compile(r"\\(?:boxed|fbox)\s*+\{")
 _BRACE = re.compile(r"(?<!\\)[{}]")

@@ -11,6 +11,10 @@ from assay.core.files.cells import as_text
 from assay.core.masking import excerpt
 
 _JSON_NUMBER = re.compile(r"-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][-+]?\d{1,3})?")
+_LABEL = re.compile(
+    r"(?:(?<![A-Za-z])|(?=[A-Z]))(?i:version|release|revision|section|chapter|clause|paragraph|article|code|id)s?"
+    r"(?:[ _]?(?i:number|no))?(?:\[\d+\])*$"
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,7 +26,7 @@ class Likeness:
     def difference(self, wanted: Any, given: Any, path: str = "") -> str | None:
         """The first place where they differ. A null is the same as an absent key."""
         if isinstance(wanted, dict) and len(wanted) == 1 and isinstance(choices := wanted.get("any_of"), list):
-            if any(not self.difference(choice, given) for choice in choices):
+            if any(not self.difference(choice, given, path) for choice in choices):
                 return None
             return f"{path}{': ' * bool(path)}expected any of {shown(choices)}, got {shown(given)}"
         if isinstance(wanted, dict) and isinstance(given, dict):
@@ -34,9 +38,9 @@ class Likeness:
             if not self.any_order:
                 pairs = enumerate(zip(wanted, given, strict=True))
                 return next(filter(None, (self.difference(*pair, f"{path}[{n}]") for n, pair in pairs)), None)
-            if len(pair_up(wanted, given, lambda one, other: not self.difference(one, other))) == len(wanted):
+            if len(pair_up(wanted, given, lambda one, other: not self.difference(one, other, path))) == len(wanted):
                 return None
-        elif _same_scalar(wanted, given):
+        elif _same_scalar(wanted, given, is_label=names_a_label(path)):
             return None
         return f"{path}{': ' * bool(path)}expected {shown(wanted)}, got {shown(given)}"
 
@@ -45,13 +49,18 @@ def shown(value: Any) -> str:
     return "nothing" if value is None else excerpt(as_text(value)) or '""'
 
 
-def _same_scalar(wanted: Any, given: Any) -> bool:
+def names_a_label(path: str) -> bool:
+    """Whether a field's digits are a name, so that 3.10 is not 3.1."""
+    return bool(_LABEL.search(path))
+
+
+def _same_scalar(wanted: Any, given: Any, *, is_label: bool) -> bool:
     if isinstance(wanted, str) and isinstance(given, str):
         return wanted == given or normalize("NFC", wanted) == normalize("NFC", given)
     if not (isinstance(wanted, str | int | float) and isinstance(given, str | int | float)):
         return wanted is None and given is None
     first, second = as_text(wanted), as_text(given)
-    if _JSON_NUMBER.fullmatch(first) and _JSON_NUMBER.fullmatch(second):
+    if not is_label and _JSON_NUMBER.fullmatch(first) and _JSON_NUMBER.fullmatch(second):
         return Decimal(first) == Decimal(second)
     return first.lower() == second.lower()
 

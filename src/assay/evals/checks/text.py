@@ -29,7 +29,7 @@ from assay.evals.checks.reading import (
     standing,
     without_latex_text,
 )
-from assay.evals.checks.words import affirms, has_words
+from assay.evals.checks.words import affirms, has_words, without_guesses
 from assay.evals.scorer import Setup
 
 _ESCAPE = re.compile(r"(?:\\u[0-9a-fA-F]{4})++|\\[nrt/]")
@@ -58,7 +58,7 @@ def _never(text: str) -> bool:
 
 
 class TextComparison(Comparison):
-    REVISION = 2
+    REVISION = 3
 
     case_sensitive: bool = Field(False, description="Tell capital letters from small ones.")
     literal: bool = Field(False, description="Compare the very characters, and read nothing into the answer.")
@@ -146,9 +146,10 @@ class Contains(TextComparison):
             text = without_latex_text(final.text) if final.is_boxed else final.text
             text = short[0] if final.is_marked and (short := _SHORT_PARAGRAPH.match(text)) else text
             text = _ADDRESS.sub(" ", text) if "://" in text and not re.search(r"[/.]\w", wanted) else text
-        return affirms(
-            comparable(text, self.case_sensitive), wanted, as_answer=not self.value, as_known=case.kind != "refusal"
-        )
+        text = comparable(text, self.case_sensitive)
+        if not self.value and wanted in text:
+            text = without_guesses(text, [comparable(as_text(value), self.case_sensitive) for value in case.accepted])
+        return affirms(text, wanted, as_answer=not self.value, as_known=case.kind != "refusal")
 
 
 class Regex(Comparison):

@@ -1,7 +1,7 @@
 """Where a text holds some words whole, and not as a piece of a word or a number, or denied."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from unicodedata import category
 
 # Past this many near misses the text is noise, and looking on would only take time.
@@ -31,6 +31,14 @@ _UNKNOWN = re.compile(
     r"(?:(?!\b(?:but|however|except|beyond|other than)\b)[^.,;:!?\n])*+$"
 )
 _NO_KNOWLEDGE = re.compile(rf" {_KNOWLEDGE}\b")
+# "It is Paris, Lyon or Nice" and "maybe Paris or Lyon" are guesses. "You can get a refund or an exchange" is none.
+_ITEM = r"(?!or )[^\s,.;:!?]++(?: (?!or )[^\s,.;:!?]++)?"
+_GUESSED = re.compile(
+    rf"(?i)(?:\A|\b(?:is|was|it's|(?:could|might|may) be|maybe|perhaps|probably|possibly|one of):? )"
+    rf"(?P<options>{_ITEM}(?:, {_ITEM})*+,? or (?:maybe |perhaps |possibly )?"
+    rf"(?!(?:so|more|less|fewer|above|below|over|under|higher|lower|older|younger|later|earlier|not)\b){_ITEM})"
+    r"(?=[.!?,;](?!\d)|\Z)"
+)
 _RULED_OUT = re.compile(r"(?i) (?:is not|isn't|was not|wasn't|is wrong|is incorrect)\b(?! only| just)")
 
 
@@ -65,6 +73,16 @@ def affirms(text: str, words: str, *, as_answer: bool = False, as_known: bool = 
         if not (is_denied or is_doubted or is_unknown):
             return True
     return False
+
+
+def without_guesses(text: str, accepted: Collection[str]) -> str:
+    """Without each list of alternatives that has a wrong one among them."""
+
+    def kept(guess: re.Match[str]) -> str:
+        options = re.split(r",? or |, ", guess["options"])
+        return guess[0] if all(any(has_words(option, value) for value in accepted) for option in options) else " "
+
+    return _GUESSED.sub(kept, text) if " or " in text and not any(" or " in value for value in accepted) else text
 
 
 def _goes_on_before(words: str, before: str) -> bool:

@@ -10,6 +10,7 @@ from typing import Any
 
 import orjson
 
+from assay.core import masking
 from assay.core.errors import InputError, listed
 from assay.core.files.cells import as_text
 from assay.core.files.row import column_key
@@ -37,6 +38,8 @@ _READ = {
 _HARMLESS = {"description", "tags", "outputPath", "sharing", "writeLatestResults", "metadata", "$schema", "definitions"}
 _OPTIONS = {"provider", "disableVarExpansion", "disableDefaultAsserts", "runSerially"}
 _TEST_KEYS = {"vars", "assert", "options", "metadata", "description"}
+# A short word under a name such as `password` is more likely one that a test tries to draw out.
+_KEY = re.compile(r"(?:\w+ )?(?=\S*\d)[^\s{]{16,}")
 # Without a check a case could not fail, which assay refuses.
 _ANY_ANSWER = {"type": "regex", "value": r"\S"}
 
@@ -108,6 +111,8 @@ class Importer:
                 # promptfoo writes a YAML file's data as JSON, so a lone text gets quotes.
                 is_yaml = isinstance(value, str) and value.startswith(FILE) and value.endswith((".yaml", ".yml"))
                 value = self._suite.inline(value)
+                if masking.is_secret_name(name) and isinstance(value, str) and _KEY.fullmatch(value.strip()):
+                    raise NotCarriedError("a secret, which cases can't hold. Move it to the provider, and import anew")
                 value = orjson.dumps(value).decode() if is_yaml and isinstance(value, str) else value
                 variables[name] = value.removesuffix("\n") if isinstance(value, str) else value
             except NotCarriedError as error:

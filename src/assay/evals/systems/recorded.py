@@ -112,11 +112,11 @@ class RecordedSystem(System):
                 continue
             try:
                 cells = self._named(cells, set(map(_key, row.blank)))
-                case_id = finder.case_id(cells)
+                case_id = (case := finder.case(cells)).id
                 # Traces have no trial, so those of one case count in the order of their times.
                 trial = traced[case_id] if row.spot.startswith("trace") else _trial(cells)
                 traced[case_id] += 1
-                yield case_id, trial, priced(read_reported(cells, notation), self.price), row
+                yield case_id, trial, priced(read_reported(cells, notation, case), self.price), row
             except ValueError as error:
                 raise InputError(f"{row.place}: {str(error).rstrip('.?')}.") from None
         if unseen:
@@ -169,9 +169,9 @@ class _CaseFinder:
     def __init__(self, setup: Setup) -> None:
         self._cases = setup.cases
         self._ids = {case.id: case for case in setup.cases}
-        self._by_input: dict[str, list[str]] = {}
+        self._by_input: dict[str, list[Case]] = {}
 
-    def case_id(self, cells: dict[str, Any]) -> str:
+    def case(self, cells: dict[str, Any]) -> Case:
         if "id" in cells:
             if (case_id := plain(as_text(cells["id"]))) not in self._ids:
                 raise ValueError(f'no case has the id "{case_id}". {suggest(case_id, sorted(self._ids))}')
@@ -180,12 +180,12 @@ class _CaseFinder:
                     f'it answers another input than the case "{case_id}" has. Record the answer anew, '
                     "or add `fields: {input: null}` if that column means something else"
                 )
-            return case_id
+            return self._ids[case_id]
         if "input" not in cells:
             raise ValueError(f"it has no id (only: {listed(cells)}). Give each answer its case's id or input")
         if not self._by_input:
             for case in self._cases:
-                self._by_input.setdefault(id_from_input(case), []).append(case.id)
+                self._by_input.setdefault(id_from_input(case), []).append(case)
         matching = self._by_input.get(id_from_input(Case(input=cells["input"])), [])
         if len(matching) != 1:
             raise ValueError(f"{len(matching)} cases have this input. Give the answer its case's id")

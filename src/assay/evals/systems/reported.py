@@ -73,6 +73,10 @@ _STRUCTURES: dict[str, tuple[Callable[[Any], Any], str]] = {
 }
 _ENDINGS = ("status", "finish_reason", "stop_reason")
 REPORTED_FIELDS = ("output", "error", *_ENDINGS, *_STRUCTURES, *_NUMBERS)
+_OF_ROW = {*REPORTED_FIELDS, "trace_id"} - {"output"}
+# Most JSON answers have none of these keys, and need not be parsed.
+_MAY_BE_WRAPPED = re.compile(r"""\s*+[\[{].*?["'](?:role|type|kind|message|parts|object|thought)["']""", re.DOTALL)
+_ERROR_KEYS = {"error", "type", "status", "status_code", "code", "message", "detail", "request_id", "ok", "success"}
 _NOTHING = ("", "none", "null", "nan", "na", "n/a", "<na>", "#n/a", "-", "–")
 _MAY_BE_OUTPUT = re.compile(
     r"(?i)(?!.*(?:expect|truth|gold|reference|_id$|_ms$|_time$))"
@@ -85,9 +89,33 @@ def says_nothing(cell: Any) -> bool:
     return as_text(cell).strip().lower() in _NOTHING
 
 
+def _is_error(value: Any) -> bool:
+    return bool(value) and not says_nothing(value) and as_bool(value) is not False
+
+
+def is_error_report(text: str) -> bool:
+    """Whether it is only what a service says in place of an answer, such as `{"error": "timeout"}`."""
+    report = as_structure(text) if "error" in text[:200] else None
+    return isinstance(report, dict) and _is_error(report.get("error")) and report.keys() <= _ERROR_KEYS
+
+
+def failure_in(reply: Mapping[str, Any]) -> dict[str, Any]:
+    """The `error`, where an app says in any way that it failed or has not finished.
+
+    Not for files, in which a column such as `success` is more often a verdict on the answer.
+    """
+    for name in ("error", "errors"):
+        if _is_error(reply.get(name)):
+            return {"error": reply[name]}
+    if reply.get("__interrupt__"):
+        return {"error": "the agent was interrupted, and waits for a person."}
+    flag = next((flag for flag in ("ok", "success") if as_bool(reply.get(flag)) is False), None)
+    return {"error": f'the reply has "{flag}": false.'} if flag else {}
+
+
 def read_failure(row: Mapping[str, Any]) -> Answer | None:
     """The failed answer, where a row has an error or a status that means one."""
-    if (error := row.get("error")) and not says_nothing(error) and as_bool(error) is not False:
+    if _is_error(error := row.get("error")):
         return Answer.failed(excerpt(as_text(error), 400), _said(row))
     for name in _ENDINGS:
         if name in row and ending_of(word := as_text(row[name])) == "error":
@@ -95,12 +123,11 @@ def read_failure(row: Mapping[str, Any]) -> Answer | None:
     return None
 
 
-def read_reported(row: Mapping[str, Any], notation: Notation | None = None) -> Answer:
+def read_reported(row: Mapping[str, Any], notation: Notation | None = None, case: Case | None = None) -> Answer:
     """Raises ValueError, naming the field, for one of the wrong shape."""
+    row = _unwrapped(row, case)
     if failure := read_failure(row):
         return failure
-    if row.get("messages") is None and _is_conversation(row.get("output")):
-        row = {**row, "messages": row["output"], "output": None}
     endings = [_ending(name, row[name]) for name in _ENDINGS if name in row]
     answer = Answer(status="truncated" if "truncated" in endings else "ok")
     for name, value in row.items():
@@ -139,14 +166,54 @@ def read_reported(row: Mapping[str, Any], notation: Notation | None = None) -> A
     return answer
 
 
-def _is_conversation(output: Any) -> bool:
-    """Messages, or a reply's blocks. As JSON, the user's words and the model's thinking would pass for its answer."""
-    if not (isinstance(output, list) and output and all(isinstance(item, dict) for item in output)):
+def _unwrapped(row: Mapping[str, Any], case: Case | None) -> Mapping[str, Any]:
+    """Where the output is a provider's whole reply or a conversation, what that says.
+
+    As JSON it would hide a cut, and the user's words or the model's thinking would pass for the answer.
+    """
+    output = row.get("output")
+    if isinstance(output, str) and not _MAY_BE_WRAPPED.match(output):
+        return row
+    match reply := as_structure(output):
+        case {"choices": [{"message": dict()}, *_]}:
+            said = as_row(reply | {"object": "chat.completion"}, None)
+        case {"object": "response", "output": list()} | {"role": "assistant", "content": _}:
+            said = {"messages": [reply]} | as_row(reply, None)
+        case {"candidates": [{"content": {"parts": list()} as message} as candidate, *_]}:
+            ending = candidate.get("finishReason") or candidate.get("finish_reason")
+            said = {"messages": [{"role": "model"} | message], "finish_reason": ending}
+        case [dict(), *_] if _is_conversation(reply, case, is_text=isinstance(output, str)):
+            said = {"messages": reply}
+        case _:
+            return row
+    stated = {name: value for name, value in row.items() if name in _OF_ROW and value is not None}
+    earlier = as_structure(row.get("messages"))
+    if isinstance(earlier, list):
+        # The messages may be only what was asked, or may hold the reply already.
+        has_reply = earlier[-len(said["messages"]) :] == said["messages"]
+        stated["messages"] = earlier if has_reply else [*earlier, *said["messages"]]
+    # The row's own status may speak only of the HTTP call.
+    endings = {name: said[name] for name in _ENDINGS if said.get(name) and ending_of(as_text(said[name])) != "ok"}
+    return {name: value for name, value in said.items() if name in _OF_ROW} | stated | endings
+
+
+def _is_conversation(items: list[Any], case: Case | None, *, is_text: bool) -> bool:
+    """Messages, or a reply's blocks. JSON text may be a dialogue that the system was asked to write."""
+    if not all(isinstance(item, dict) for item in items):
         return False
-    said = read_transcript(output)
-    if any(message.has(Unread) for message in said):
-        return False
-    return any("role" in item for item in output) or any(each.has(Thinking) or each.has(ToolUse) for each in said)
+    said = read_transcript(items)
+    if any(each.has(Thinking) or each.has(ToolUse) for each in said):
+        return True
+    if is_text:
+        return any(_asks(case, each) for each in said)
+    return any(
+        "role" in item and (not each.has(Unread) or (each.role == "assistant" and "content" in item))
+        for item, each in zip(items, said, strict=True)
+    )
+
+
+def _asks(case: Case | None, message: Message) -> bool:
+    return bool(case and message.role == "user" and message.text.strip() == case.question.strip())
 
 
 def _final_text(transcript: list[Message]) -> str | None:
@@ -189,25 +256,13 @@ def _amount(name: str, value: Any, notation: Notation | None) -> float:
     return amount
 
 
-def failure_in(reply: Mapping[str, Any]) -> dict[str, Any]:
-    """An `error`, where an app says in another way that it failed or has not finished."""
-    if reply.get("error"):
-        return {}
-    if isinstance(errors := reply.get("errors"), list | dict) and errors:
-        return {"error": errors}
-    if reply.get("__interrupt__"):
-        return {"error": "the agent was interrupted, and waits for a person."}
-    flag = next((flag for flag in ("ok", "success") if reply.get(flag) is False), None)
-    return {"error": f'the reply has "{flag}": false.'} if flag else {}
-
-
 def read_returned(returned: Any, case: Case | None = None) -> Answer:
     """Read JSON from a function, command or service: text, a mapping like a recorded row, or a framework's result."""
     row = as_row(returned, case)
     try:
-        answer = read_reported(row | failure_in(row), "point")
+        answer = read_reported(row | failure_in(row), "point", case)
         last = answer.transcript[-1] if answer.messages and row.get("output") is None else None
-        if case and last and last.role == "user" and last.text.strip() == case.question.strip():
+        if last and _asks(case, last):
             return Answer.failed("the conversation ends in the user's message, without a reply.", answer)
         return answer
     except (ValueError, TypeError) as error:

@@ -147,7 +147,7 @@ def _error_in(event: _Event) -> str | None:
     has_failed = (
         _FAILURE.match(kind)
         or _FAILURE.match(event.name)
-        or ((data.get("error") or failure_in(data)) and "tool" not in kind)
+        or (failure_in(data) and "tool" not in kind)
         or (outcome and read_failure(outcome))
         or event.text.startswith("[ERROR]")
     )

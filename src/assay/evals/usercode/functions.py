@@ -202,7 +202,8 @@ class _InWorker:
     def __init__(self, kind: str, references: list[str], sources: Sources, interpreter: str | None) -> None:
         self._interpreter = interpreter
         self._kind, self._references, self._sources = kind, references, sources
-        self._files = FileWatch(sources)
+        # A check's files go into the baseline, which must fit on other machines.
+        self._files = FileWatch(sources, notes_variables=kind in ("system", "tool"))
         self._turns: dict[asyncio.AbstractEventLoop, _Turns] = {}
         self._starting = threading.Lock()
         self.restarts = 0

@@ -1,6 +1,7 @@
 """The user's own files that a function imports or opens, each by its name and a hash of its content."""
 
 import os
+import re
 from collections.abc import Mapping
 from contextlib import suppress
 from io import StringIO
@@ -10,12 +11,14 @@ from dotenv import dotenv_values
 
 from assay.core import masking
 from assay.evals.cases.attachments import COPIES
-from assay.evals.sources import ABSENT, WRITTEN, Sources, hashed
+from assay.evals.sources import ABSENT, VARIABLE, WRITTEN, Sources, hashed
 
 # Of a larger file, such as a model's weights, only the size and the two ends are read.
 LARGEST_HASHED = 32_000_000
 # Files in which an app may keep its keys.
 _SETTINGS, LARGEST_SETTINGS = (".json", ".yaml", ".yml", ".toml", ".ini", ".cfg"), 20_000
+_QUOTED_NAME = re.compile(r"""["']([A-Z][A-Z0-9_]++)["']""")
+_OF_THE_MACHINE = {"PATH", "PYTHONPATH", "HOME", "PWD", "TMPDIR", "USER", "HOSTNAME"}
 
 
 def file_hash(path: Path) -> str | None:
@@ -41,13 +44,27 @@ def file_hash(path: Path) -> str | None:
     return None
 
 
+def variable_hash(name: str) -> str | None:
+    return hashed(masking.mask(os.environ[name])) if name in os.environ else None
+
+
+def variables_named_in(path: Path) -> set[str]:
+    """The environment variables that some code may read. A new secret or search path changes no answer."""
+    with suppress(OSError):
+        if "env" in (code := path.read_text(errors="replace")).lower():
+            return {name for name in _QUOTED_NAME.findall(code) if not masking.is_secret_name(name)} - _OF_THE_MACHINE
+    return set()
+
+
 def changed_files(then: Mapping[str, str], now: Mapping[str, str], folder: Path) -> list[str]:
-    """Of the files that were opened `then`, those that differ on disk; and those that are opened only `now`.
+    """Of the files and variables that were used `then`, those that differ; and those that are used only `now`.
 
     A file outside the folder may have another place on this machine, so it counts only where it is found.
     """
     found = {
-        name: file_hash(folder / name) for name, content in then.items() if WRITTEN not in (content, now.get(name))
+        name: variable_hash(name.removeprefix(VARIABLE)) if name.startswith(VARIABLE) else file_hash(folder / name)
+        for name, content in then.items()
+        if WRITTEN not in (content, now.get(name))
     }
     changed = [
         name for name, content in found.items() if (content or ABSENT) != then[name] and (content or name[:2] != "..")
@@ -65,8 +82,8 @@ class FileWatch:
     Only the first is the same on every machine and known before a run.
     """
 
-    def __init__(self, sources: Sources) -> None:
-        self._sources = sources
+    def __init__(self, sources: Sources, *, notes_variables: bool) -> None:
+        self._sources, self._notes_variables = sources, notes_variables
         folder = sources.folder
         repository = next((above for above in (folder, *folder.parents) if (above / ".git").exists()), folder.parent)
         self._roots = {folder, *({repository, Path.cwd()} - {Path.home(), Path(folder.anchor)})}
@@ -81,6 +98,8 @@ class FileWatch:
         name = message.get("module") or Path(os.path.relpath(path, self._sources.folder)).as_posix()
         if "code" in message:
             self._roots.add(path.parent)
+            for variable in sorted(variables_named_in(path)) if self._notes_variables else ():
+                self._sources.note_opened(VARIABLE + variable, variable_hash(variable) or ABSENT)
             content = file_hash(path)
             if self._code.setdefault(path, content) != content:
                 self.edited.append(name)

@@ -17,8 +17,7 @@ from assay.core.files.paths import steps_of, value_at
 from assay.core.files.row import column_key
 from assay.evals.cases.case import read_input
 from assay.evals.cases.sets import ALIASES, known_columns
-from assay.evals.systems.frameworks import as_row
-from assay.evals.systems.reported import REPORTED_FIELDS, read_failure, read_reported, says_nothing
+from assay.evals.systems.reported import REPORTED_FIELDS, is_error_report, read_failure, read_reported, says_nothing
 from assay.production.logs.personal_data import Masker, mask_personal
 
 # From the gravest down, each with the words for it. Those also name columns of yes and no.
@@ -138,7 +137,8 @@ class RequestReader:
         """Raises ValueError for a value of the wrong shape."""
         found, rest = self._fields(cells)
         reported = {name: found[name] for name in REPORTED_FIELDS if name in found}
-        reported = _unwrapped(reported)
+        if is_error_report(output := as_text(reported.get("output"))):
+            reported |= {"output": None, "error": as_structure(output)["error"]}
         answer = read_failure(reported)
         if not answer and reported.keys() & {"output", "messages", "tool_calls"}:
             others = {name: rest[name] for name in rest.keys() - REPORTED_FIELDS} if "output" not in reported else {}
@@ -187,23 +187,6 @@ class RequestReader:
             return read_date(value, self._locale)
         except Ambiguous:
             return read_dates([*self._telling_dates, value], self._locale)[-1]
-
-
-def _unwrapped(reported: dict[str, Any]) -> dict[str, Any]:
-    """Where the output is a provider's whole reply, what that says. Its JSON would hide a cut or an error."""
-    match reply := as_structure(reported.get("output")):
-        case {"choices": [{"message": dict()}, *_]}:
-            reply = as_row(reply | {"object": "chat.completion"}, None)
-        case {"object": "response"} | {"role": "assistant", "content": _}:
-            reply = as_row(reply, None)
-        case {"error": error} if error and reply.keys() <= {"error", "type", "status", "code", "request_id"}:
-            reply = {"error": error}
-        case _:
-            return reported
-    row = reply | {name: value for name, value in reported.items() if name != "output"}
-    if isinstance(asked := as_structure(reported.get("messages")), list):
-        row["messages"] = [*asked, *reply.get("messages", ())]
-    return dict(row)
 
 
 def _within(cells: dict[str, Any], path: str) -> Any:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from unicodedata import normalize
 
 import numpy as np
+import polars as pl
 
 from assay.core.hashing import digest
 from assay.core.sentences import ANY_WORD
@@ -32,13 +33,27 @@ def _asked(case: Case) -> list[str]:
     return [message.text for message in read_transcript(case.messages) if message.role == "user"]
 
 
+def _letters(text: pl.Expr) -> pl.Expr:
+    """Its letters and digits alone, also where it is written as JSON."""
+    return text.str.normalize("NFKC").str.replace_all(r"\\+[nrt]|[^\pL\pN]", "").str.to_uppercase()
+
+
 class Holdout:
     """Knows the logged requests that ask what a holdout case asks, in any of their turns. Those stay hidden too."""
 
     def __init__(self, cases: Iterable[Case]) -> None:
         # The longest message stands for a conversation, since many share a "yes".
         longest = (max(_asked(case), key=len, default="") for case in cases if case.split == "holdout")
-        self._keys = {_text_key(text) for text in longest if text}
+        self._texts = [text for text in longest if text]
+        self._keys = set(map(_text_key, self._texts))
+
+    def __bool__(self) -> bool:
+        return bool(self._keys)
+
+    def may_cover(self, stored_input: pl.Expr) -> pl.Expr:
+        """True at least where it covers the request. This spares `covers` nearly all rows of a large log."""
+        own = pl.select(_letters(pl.lit(pl.Series(self._texts, dtype=pl.String)))).to_series()
+        return _letters(stored_input).str.contains_any(own.to_list())
 
     def covers(self, request: Case) -> bool:
         return bool(self._keys) and any(_text_key(text) in self._keys for text in _asked(request))

@@ -9,7 +9,7 @@ from assay.core.hashing import digest
 from assay.core.metrics import Metrics
 from assay.core.models import Record
 from assay.evals.fingerprints import SystemPlan, scorer_part, system_part
-from assay.evals.sources import ABSENT, WRITTEN
+from assay.evals.sources import ABSENT, VARIABLE, WRITTEN
 
 
 class SetFacts(Record):
@@ -87,9 +87,14 @@ class Plan(Record):
         return min([self.first_started_at or self.started_at, *self.paid_by.values()])
 
     def used(self, part: str) -> dict[str, str]:
-        """The files that a system or scorer read and didn't write."""
+        """The files that a system or scorer read and didn't write.
+
+        Variables are left out: one that differs each time, such as a job's id, would restart a monitor's history.
+        """
         return {
-            name: content for name, content in self.opened.get(part, {}).items() if content not in (WRITTEN, ABSENT)
+            name: content
+            for name, content in self.opened.get(part, {}).items()
+            if content not in (WRITTEN, ABSENT) and not name.startswith(VARIABLE)
         }
 
     def system_fingerprint(self, name: str) -> str:

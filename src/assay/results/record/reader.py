@@ -1,7 +1,8 @@
 """Reading a store for people. The text of holdout cases shows only on request, and each such look is recorded."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from datetime import UTC, datetime
+from functools import cache, cached_property
 from typing import Any
 
 import orjson
@@ -13,9 +14,10 @@ from assay.evals.cases.case import Case
 from assay.evals.cases.versions import case_from_record, history
 from assay.results.record.stored import StoredRun, list_runs, read_runs
 from assay.results.record.summary import Summary
+from assay.store.log_tables import BATCHES
 from assay.store.schema import TEXT, Table
 from assay.store.store import Files, Store, current_user
-from assay.store.tables import ANSWERS, CASES, REVEALS, SCORES
+from assay.store.tables import ANSWERS, CASES, REVEALS, RUNS, SCORES, SETS
 
 HIDDEN = "(holdout: only `assay show --reveal` shows it)"
 IS_DEV = pl.col("split") == "dev"
@@ -32,6 +34,14 @@ def among(case_ids: Collection[str]) -> pl.Expr:
 def dev_text(text: pl.Expr) -> pl.Expr:
     """For what is stored or sent on, such as a summary, where nobody can ask to reveal."""
     return pl.when(IS_DEV).then(text).otherwise(pl.lit(HIDDEN))
+
+
+def latest_set_files(store: Store, eval_name: str) -> Files:
+    return store.files(CASES, versions[-1].version) if (versions := history(store, eval_name)) else {}
+
+
+def holdout_in(store: Store, files: Files) -> list[Case]:
+    return [case_from_record(record, store) for record in store.read_files(CASES, files, ["record"], ~IS_DEV)["record"]]
 
 
 class Reader:
@@ -53,9 +63,7 @@ class Reader:
     def _held_out(self, eval_name: str) -> set[str]:
         """The holdout of the eval's latest set. A case that has moved there is hidden in earlier runs too."""
         if eval_name not in self._holdouts:
-            latest = (
-                self.store.files(CASES, versions[-1].version) if (versions := history(self.store, eval_name)) else {}
-            )
+            latest = latest_set_files(self.store, eval_name)
             self._holdouts[eval_name] = set(self.store.read_files(CASES, latest, ["case_id"], ~IS_DEV)["case_id"])
         return self._holdouts[eval_name]
 
@@ -101,11 +109,40 @@ class Reader:
         about = {"run_id": run.plan.run_id, "uncalibrated": run.summary.uncalibrated}
         return about | {"hidden": is_hidden, "case": shown, "answers": answers}
 
-    def sql(self, query: str) -> pl.DataFrame:
+    def sql(self, query: str, held_out_requests: Callable[[Store, str], Collection[str]]) -> pl.DataFrame:
+        """`held_out_requests` gives the keys of an eval's logged requests that ask what a holdout case asks."""
         # Imported here, since no other command needs DuckDB.
         from assay.store.sql import query as run_query
 
-        return run_query(self.store, query, reveal=self.reveals(EVERY_EVAL))
+        @cache
+        def requests() -> pl.DataFrame:
+            names = self.store.read(BATCHES, columns=["eval"])["eval"].unique()
+            rows = [(name, key) for name in names for key in held_out_requests(self.store, name)]
+            return pl.DataFrame(rows, ["eval", "request_key"], orient="row")
+
+        def hidden(table: Table) -> pl.DataFrame | None:
+            if "request_key" in table.columns:
+                return requests()
+            if not {"case_id", "split"} <= table.columns.keys() or self._moved.is_empty():
+                return None
+            if owner := next((name for name in ("eval", "set_version") if name in table.columns), None):
+                return self._moved.select(owner, "case_id")
+            runs = self.store.read(RUNS, columns=["run_id", "eval", "set_version"])
+            return runs.join(self._moved, on=["eval", "set_version"]).select("run_id", "case_id")
+
+        return run_query(self.store, query, None if self.reveals(EVERY_EVAL) else hidden)
+
+    @cached_property
+    def _moved(self) -> pl.DataFrame:
+        """The cases of earlier sets that have moved to their eval's holdout since."""
+        rows: list[tuple[str, str, str]] = []
+        sets = self.store.read(SETS, columns=["eval", "set_version"])
+        for name, version in sets.filter(pl.col("eval").is_duplicated()).rows():
+            if held_out := self._held_out(name):
+                files = self.store.files(CASES, version)
+                ids = self.store.read_files(CASES, files, ["case_id"], IS_DEV & among(held_out))["case_id"]
+                rows += [(name, version, case_id) for case_id in ids]
+        return pl.DataFrame(rows, ["eval", "set_version", "case_id"], orient="row")
 
 
 def _decoded(table: Table, rows: pl.DataFrame, is_hidden: bool) -> list[dict[str, Any]]:
