@@ -76,12 +76,13 @@ def test_a_service_is_reused_only_under_a_version(project, endpoint):
         assert len(endpoint.calls) == calls
 
 
-def test_a_function_is_asked_again_when_a_variable_that_it_names_has_changed(project, monkeypatch):
-    project.write("app.py", "import os\ndef answer(input, variables):\n    return os.getenv('APP_MODE', input)")
+@pytest.mark.parametrize("name", ["app_mode", "PROMPT_KEY"])
+def test_a_function_is_asked_again_when_a_variable_that_it_names_has_changed(project, monkeypatch, name):
+    project.write("app.py", f"import os\ndef answer(input, variables):\n    return os.getenv('{name}', input)")
     project.eval(numbered_cases(2), systems={"app": {"python": "app.py:answer"}}, checks=CHECKS)
     project.run()
     assert project.run(reuse=True).summary.reused.answers == 2
-    monkeypatch.setenv("APP_MODE", "broken")
+    monkeypatch.setenv(name, "broken")
     assert project.run(reuse=True).answers["output"].to_list() == ["broken"] * 2
 
 

@@ -83,7 +83,8 @@ def show(output: Output, run_name: str, case: str | None, reveal: bool) -> None:
         from assay.calibration.corrected import with_corrected
         from assay.report.summary import summary_document
 
-        summary = with_corrected(run)
+        reader = Reader(output.store, reveal=reveal, command=f"show {run.plan.run_id}")
+        summary = reader.shown_summary(run, with_corrected(run))
         output.result(summary, summary_document(summary, "full", store=output.store.option))
         return
     from assay.report.case import case_lines
@@ -127,9 +128,9 @@ def _show_request(output: Output, eval_path: str, name: str | None, reader: Read
 @with_output
 def sql(output: Output, query: str, reveal: bool) -> None:
     """Query the store with DuckDB. Its main tables are runs, cases, answers, scores and metrics."""
-    from assay.production.logs.traffic import held_out_requests
+    from assay.production.logs.held_out import HeldOutRows
 
-    found = Reader(output.store, reveal=reveal, command=f"sql {query}").sql(query, held_out_requests)
+    found = Reader(output.store, reveal=reveal, command=f"sql {query}").sql(query, HeldOutRows(output.store).keys)
     cells = [
         ["NULL" if value is None else excerpt(_text(value)) for value in row] for row in found.head(MOST_ROWS).rows()
     ]

@@ -6,20 +6,18 @@ from contextlib import suppress
 from dataclasses import replace
 
 from assay.core.answers import Answer
-from assay.core.files.cells import as_text
+from assay.core.envelopes import envelope_in
 from assay.core.masking import describe, is_masked
 from assay.core.metrics import MEAN
 from assay.core.score import Score
 from assay.evals.calls.caller import Budget
 from assay.evals.cases.case import Case
-from assay.evals.checks.base import Check, Comparison, earlier_texts
+from assay.evals.checks.base import Check, earlier_texts
 from assay.evals.checks.declining import abstains
-from assay.evals.checks.json import Json
 from assay.evals.checks.python import Python
 from assay.evals.checks.refusal import EMPTY
 from assay.evals.judge.criterion import Criterion
 from assay.evals.scorer import Scorer
-from assay.evals.systems.reported import is_error_report
 
 MOST_TIMEOUTS = 3
 NO_ANSWER = Score.error("there is no answer")
@@ -173,8 +171,9 @@ def _lack(case: Case, answer: Answer, evidence: list[Scorer]) -> str | None:
             return None
         # Calls without a word are an answer where a scorer found them right.
         return None if answer.tool_calls and any(scorer.SCORES_ANSWER for scorer in evidence) else EMPTY
-    if is_error_report(answer.text) and not _may_report_errors(case, evidence):
-        return "the answer is an error report. If it should be, give the case `kind: refusal`"
+    envelope = envelope_in(answer.text)
+    if envelope and not any(scorer.understands_json(case) for scorer in evidence):
+        return f"the output is {envelope} as JSON, not an answer. Give its text alone, or add a `json` check"
     for scorer in evidence:
         is_decisive = scorer.role == "hard" and scorer.SCORES_ANSWER and not case.has_answer
         if is_decisive or scorer.matches_expectation(case):
@@ -182,16 +181,6 @@ def _lack(case: Case, answer: Answer, evidence: list[Scorer]) -> str | None:
     if abstains(case, answer.text):
         return "the answer abstains. If it should, give the case `kind: refusal`"
     return None
-
-
-def _may_report_errors(case: Case, evidence: list[Scorer]) -> bool:
-    """An app may be meant to reject some inputs. Words that its message happens to hold don't show that."""
-    named = [*case.accepted, *(value for s in evidence if isinstance(s, Comparison) for value in s.value or ())]
-    return (
-        case.kind == "refusal"
-        or any("error" in as_text(value).casefold() for value in named)
-        or any(isinstance(scorer, Json | Python | Criterion) for scorer in evidence)
-    )
 
 
 def _unearned(scorer: Scorer, score: Score, reason: str) -> Score:

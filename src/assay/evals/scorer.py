@@ -62,6 +62,10 @@ class Scorer(Config):
         """Whether its pass shows that the answer is the expected one, even if that is "I don't know"."""
         return False
 
+    def understands_json(self, case: Case) -> bool:
+        """Whether its pass still counts where the output is an error report or a conversation as JSON."""
+        return False
+
     def metrics(self) -> Mapping[str, Metric]:
         """Declare the figures in its scores' `metrics`. Each becomes the run's metric `scorer.name`."""
         return {}

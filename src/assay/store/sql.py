@@ -122,7 +122,7 @@ def _add_view(connection: duckdb.DuckDBPyConnection, table: Table, paths: list[s
         conditions = ["split IS DISTINCT FROM 'holdout'"] if "split" in columns else []
         if (keys := hidden(table)) is not None and keys.height:
             connection.register(view := f"hidden_{table.name}", keys.select(pl.all().name.prefix("hidden_")).to_arrow())
-            is_same = " AND ".join(f"hidden_{name} = {name}" for name in keys.columns)
+            is_same = " AND ".join(f'hidden_{name} = "{name}"' for name in keys.columns)
             conditions.append(f"NOT EXISTS (FROM {view} WHERE {is_same})")
         for name in texts if conditions else ():
             columns[name] = f'CASE WHEN {" AND ".join(conditions)} THEN "{name}" END'

@@ -58,6 +58,15 @@ WRAPPED = {
     "blocks": (THOUGHT, "fail"),
     "chat": ([{"role": "user", "content": "Paris?"}, said("No")], "fail"),
     "error": ({"error": {"message": "no route to Paris"}, "code": 502}, "fail"),
+    "other chat": ({"messages": [{"role": "user", "content": "Is it Paris?"}, said("No")]}, "fail"),
+    "nested": ({"status_code": 200, "body": {"choices": [{"message": said("No", reasoning="Paris?")}]}}, "fail"),
+    "ollama": ({"message": said("Paris"), "done_reason": "length"}, "fail"),
+    "thought": ({"response": "Lyon", "thinking": "Paris?", "done": True}, "fail"),
+    "blocked": ({"promptFeedback": {"blockReason": "Paris"}}, "fail"),
+    "echo": ({"error": "timeout", "query": "Paris"}, "fail"),
+    "status": ({"status": "error", "message": "No data for Paris"}, "fail"),
+    "graphql": ({"errors": [{"message": "Paris"}], "data": None}, "fail"),
+    "detail": ({"detail": "Paris was not found"}, "fail"),
     "data": ({"city": "Paris", "type": "capital", "error": None}, "pass"),
 }
 

@@ -94,22 +94,35 @@ def test_holdout_cases_run_on_request_and_stay_hidden(project):
     assert project.table("reveals").select("by", "command").rows() == [("tester", f"show {result.run_id} c039")]
 
 
-def test_a_query_hides_a_case_that_has_moved_to_the_holdout_and_the_requests_that_ask_it(project):
+@pytest.mark.slow
+@pytest.mark.parametrize("new_id", ["b", "c"])
+def test_a_case_that_has_moved_to_the_holdout_is_hidden_with_the_requests_that_ask_it(project, new_id):
     cases = [{"id": "a", "input": "Where is my order?"}, {"id": "b", "input": "Wo ist die\nStraße?"}]
-    project.write("answers.jsonl", [{"id": "a", "output": "open answer"}, {"id": "b", "output": "private answer"}])
-    config = {"systems": {"s": {"recorded": "answers.jsonl"}}, "checks": {"it": {"type": "regex", "value": "answer"}}}
-    for split in ("dev", "holdout"):
-        project.eval([cases[0], cases[1] | {"split": split}], **config)
+    config = {
+        "systems": {"s": {"recorded": "answers.jsonl"}},
+        "checks": {"it": {"type": "equals", "value": "open answer"}},
+    }
+    for moved in ({}, {"split": "holdout", "id": new_id}):
+        answers = {"a": "open answer", moved.get("id", "b"): "private answer"}
+        project.write("answers.jsonl", [{"id": key, "output": text} for key, text in answers.items()])
+        project.eval([cases[0], cases[1] | moved], **config)
         project.run()
     asked = ["Where is my order?", "wo ist die strasse", [{"role": "user", "content": cases[1]["input"]}]]
     rows = [{"input": text, "output": f"{'private' if n else 'open'} answer"} for n, text in enumerate(asked)]
-    project.cli("ingest", "eval.yaml", str(project.write("log.jsonl", rows)), code=0)
+    project.cli("ingest", "eval.yaml", str(project.write("log.jsonl", [*rows, {"input": asked[1]}])), code=3)
 
     parts = ["output from answers", "input from cases", "output from traffic", "input from traffic"]
     query = " union all ".join(f"select {part}" for part in parts)
     shown = {row["output"] for row in project.cli("sql", query, "--json", code=0).json["rows"]}
     assert shown == {None, "open answer", "Where is my order?"}
     assert project.cli("sql", query, "--json", "--reveal", code=0).out.count("private answer") == 3
+    for command, text in [
+        (["sql", "select summary from runs"], "private answer"),
+        (["sql", "select text from set_aside"], "strasse"),
+        (["show", "previous"], "private answer"),
+    ]:
+        assert text not in project.cli(*command, "--json", code=0).out
+        assert text in project.cli(*command, "--json", "--reveal", code=0).out
 
 
 def test_a_run_of_one_tag_is_partial_and_names_what_it_left_untested(project):

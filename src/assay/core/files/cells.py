@@ -14,6 +14,7 @@ from assay.core.files.yaml_text import typed
 _YES = ("yes", "y", "true", "1", "1.0", "ja", "wahr", "sand", "pass")
 _NO = ("no", "n", "false", "0", "0.0", "nein", "nej", "falsch", "falsk", "fail")
 _BOOLEANS = dict.fromkeys(_YES, True) | dict.fromkeys(_NO, False)
+_NOTHING = ("", "none", "null", "nan", "na", "n/a", "<na>", "#n/a", "-", "–")
 _PYTHON_WORDS = {"None": "null", "nan": "null", "True": "true", "False": "false"}
 _PYTHON_TOKEN = re.compile(
     r"""(?:array|np\.\w++)\( | (?:,\s*+dtype=[^()]++)?\)
@@ -71,6 +72,11 @@ def as_list(value: Any) -> list[str]:
 def as_bool(value: Any) -> bool | None:
     """Yes or no as it is typed in English, German or Danish. None where it is neither."""
     return _BOOLEANS.get(as_text(value).strip().lower())
+
+
+def says_nothing(cell: Any) -> bool:
+    """As exports write a value that is missing."""
+    return as_text(cell).strip().lower() in _NOTHING
 
 
 def as_json(value: Any) -> Any:

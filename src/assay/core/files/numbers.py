@@ -92,7 +92,8 @@ _SPELT_MINUS = re.compile(r"(?i)(?<![\d)%] )\b(?:minus|negative) (?=[$€£]?\d)
 # An amount in brackets is a negative one to an accountant, unless it explains the words before it.
 _ACCOUNTING = re.compile(
     rf"""(?P<lead>(?:\A|[:=|]|\b(?:is|are|was|were|of))\s*+|(?=[$€£]\())(?P<currency>[$€£]?)\(\s*+
-    (?P<amount>{_CURRENCY}\ ?[\d.,]++|[\d.,]++\ ?{_CURRENCY}|(?<=[$€£]\()[\d.,]++|\d{{1,3}}(?:,\d{{3}})++(?:\.\d\d)?)
+    (?P<amount>{_CURRENCY}\ ?[\d.,]++(?:\ ?(?:[kKMB]|[mb]n?|thousand|[mb]illion))?
+    |[\d.,]++\ ?{_CURRENCY}|(?<=[$€£]\()[\d.,]++|\d{{1,3}}(?:,\d{{3}})++(?:\.\d\d)?)
     \s*+\)(?!\ ?[-+*/×^]\ ?[\d$€£(])""",
     re.VERBOSE,
 )

@@ -11,6 +11,7 @@ import regex
 from pydantic import AfterValidator, Field, field_validator
 
 from assay.core.answers import Answer
+from assay.core.envelopes import envelope_in
 from assay.core.files.cells import as_structure, as_text
 from assay.core.masking import excerpt
 from assay.core.messages import assistant_texts
@@ -74,6 +75,9 @@ class Check(Scorer):
 
     def only_forbids(self, case: Case) -> bool:
         return self.negate
+
+    def understands_json(self, case: Case) -> bool:
+        return bool(self.extract)
 
     def is_about_last_reply(self, case: Case) -> bool:
         """Whether it compares with what the case expects, which is how a conversation should end."""
@@ -164,6 +168,11 @@ class Comparison(Check):
 
     def matches_expectation(self, case: Case) -> bool:
         return not self.negate
+
+    def understands_json(self, case: Case) -> bool:
+        """A case may expect the very error."""
+        named = map(as_text, self.accepted(case))
+        return super().understands_json(case) or any("error" in each.casefold() or envelope_in(each) for each in named)
 
     def is_about_last_reply(self, case: Case) -> bool:
         return not self.value

@@ -48,6 +48,9 @@ class Fields(Check):
     def applies(self, case: Case) -> bool:
         return case.kind != "refusal" and bool(case.accepted)
 
+    def understands_json(self, case: Case) -> bool:
+        return True
+
     def prepare(self, setup: Setup) -> None:
         values: dict[str, dict[Any, str]] = defaultdict(dict)
         for case in filter(self.applies, setup.cases):

@@ -44,6 +44,9 @@ class Json(Check):
 
     _validator: Any = None
 
+    def understands_json(self, case: Case) -> bool:
+        return True
+
     def prepare(self, setup: Setup) -> None:
         schema = self.shape
         if isinstance(schema, str) and _JSON_FILE.fullmatch(schema):

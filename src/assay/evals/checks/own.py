@@ -69,6 +69,9 @@ class OwnChecks(Check):
     def matches_expectation(self, case: Case) -> bool:
         return any(check.matches_expectation(case) for check in self._by_case.get(case.id, ()))
 
+    def understands_json(self, case: Case) -> bool:
+        return any(check.understands_json(case) for check in self._by_case.get(case.id, ()))
+
     def reads_any_text(self) -> bool:
         return self.role == "boundary"
 

@@ -46,6 +46,7 @@ _PICKING = lazily_compiled(
 )
 _OPTION_LINE = lazily_compiled(r"(?m)^\W{0,3}([A-Za-z])[.):] ")
 _LISTED = lazily_compiled(r"(?<!\S)\(?([A-J])[.):] ++([^\n]{1,200}?)(?=[,;]? ++\(?[A-J][.):] |\s*$)", re.MULTILINE)
+_THEN_ITS_TEXT = r"""[).:,"\s(-]++(?:which is |that is,? |i\.e\.,? |\w++": ?")?"""
 _NEGATION = (
     r"(?i:\b(?:not|never|neither|nor|cannot|hardly|whether|if|rather than|instead of|rule out|far from|anything but"
     r"|nicht|kein\w*|ikke)\b|n't\b|\bno $)"
@@ -88,13 +89,16 @@ def listed_options(question: str) -> dict[str, str]:
 
 def named_beside(text: str, letter: str, options: Mapping[str, str]) -> list[str]:
     """The option whose text is given for the letter. `B (Nice)` picks two, where Nice is C."""
-    beside = re.findall(rf"(?<![{_WORD}]){letter}[).:, (-]++([^\n]*+)", standing(text)[-LONGEST_ANSWER:])
-    if not beside:
+    found = list(re.finditer(rf"(?<![{_WORD}]){letter}{_THEN_ITS_TEXT}", shown := standing(text)[-LONGEST_ANSWER:]))
+    said = comparable(shown[found[-1].end() :]) if found else ""
+    texts = {other: option.strip(" .)\"'") for other, option in options.items()}
+    mentions = _mentions(said, sorted(filter(None, texts.values()), key=len, reverse=True))
+    if not mentions or mentions[0][0] or any(label == texts.get(letter) for _, label in mentions):
         return []
-    whole = comparable(beside[-1])
-    readings = {said.strip(" .)\"'") for said in (whole, re.split(r"[.,)] | because", whole)[0])}
-    named = [other for other, option in options.items() if option.strip(" .)\"'") in readings]
-    return [] if letter in named else named
+    label = mentions[0][1]
+    # An explanation may well start with a number that is an option too.
+    is_named = not label[0].isdigit() or re.match(r"""[.,)"'}]*(?: because|\Z)|[.,)] """, said[len(label) :])
+    return [other for other, option in texts.items() if option == label and is_named]
 
 
 def _picked_in_prose(said: str) -> list[str]:

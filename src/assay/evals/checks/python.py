@@ -46,6 +46,9 @@ class Python(Check):
             return {"function" if key in ("value", "python") else key: value for key, value in data.items()}
         return data
 
+    def understands_json(self, case: Case) -> bool:
+        return True
+
     def prepare(self, setup: Setup) -> None:
         self._functions = Functions("check", [self.function], setup.sources, self.interpreter)
 

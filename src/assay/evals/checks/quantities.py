@@ -74,14 +74,22 @@ w watt watts
 kw kilowatts
 mW milliwatts
 MW megawatts
-kwh""".splitlines()
+kwh
+mg/kg
+µg/kg μg/kg mcg/kg
+mg/ml
+mg/l
+mg/dl
+g/l""".splitlines()
     for name in names.split()
 }
 # Each of these may be either of two units.
 _AMBIGUOUS = {"kr": {"dkk", "sek", "nok"}, "kroner": {"dkk", "nok"}, "pound": {"£", "lb"}, "pounds": {"£", "lb"}}
 _AMBIGUOUS |= {"dollars": {"$", "cad", "aud"}}
 _UNIT_BEFORE = lazily_compiled(r"(?i)((?:\b[a-z]{1,2})?\\?[$€£¥₹]|\b(?:eur|usd|gbp|chf|dkk|sek|nok|kr))\.? ?-?$")
-_UNIT_AFTER = lazily_compiled(r"(?i)[\s~\\-]*+(?:degrees )?(°[cf]|[%$€£¥₹¢円元]|[^\W\d]++(?:/[hs]\b|\^[23])?)")
+_UNIT_AFTER = lazily_compiled(
+    r"(?i)[\s~\\-]*+(?:degrees )?(°[cf]|[%$€£¥₹¢円元]|[^\W\d]++(?:/(?:[hs]|kg|[md]?l)\b|\^[23])?)"
+)
 
 _OPERATOR = r"(?:[-+*/×÷·±^−]|\\(?:times|cdot|div|pm)|plus|minus|times|x)"
 _PIECE_BEFORE = lazily_compiled(
@@ -121,7 +129,10 @@ _BOLD_NUMBER = lazily_compiled(r"\*\*([^*\n\d]{0,3}+\d[^*\n:]{0,30}+)\*\*")
 _GOES_ON = lazily_compiled(r"[=+*/×-]|\b(?:or|to|and|so|but|then|plus|minus|total|makes|leaves|left|leaving)\b|\.\s+\S")
 _ASIDE = lazily_compiled(r"(?<=\s)\((?!or\b)[^()]{0,200}+\)")
 _BRACKETED = lazily_compiled(r"\s*+[\[【]++([\d.,-]++)[\]】]++")
-_HOW_MANY = lazily_compiled(r"(?i)\b(?:how many|wie ?viele|hvor mange) (?:more |fewer |total )?(\w+)")
+_HOW_MANY = lazily_compiled(
+    r"(?i)\b(?:how many|wie ?viele|hvor mange) (?:(?:more|fewer|total|business|working|calendar|whole|full) )?(\w+)"
+)
+_IN_UNIT = lazily_compiled(r"(?i)(?:\b(?:in|into|to|i) (?:degrees )?|\()([^\s?.,;:()]++)(?=[?.,;:)]|\Z)")
 _ABOUT_RATES = lazily_compiled(r"(?i)\b(?:how many|wie ?viele|hvor mange) (?:\w+ ){1,2}(?:per|an|a|pro|i|om) ")
 _HOW_MUCH_MONEY = lazily_compiled(r"(?is)\A(?=.*[$€£]).*\b(?<!by )how much\b(?! of)")
 _ABOUT_SHARES = lazily_compiled(r"(?i)per ?cent|prozent|procent|\bin %|\(%\)|\b(?:rate|share|chance|probability)\b")
@@ -138,12 +149,15 @@ class Quantity:
 
     def misses_unit_of(self, question: str) -> bool:
         """`18 minutes` doesn't say how many hours, nor `18%` how many eggs."""
-        question = question[-LONGEST_ANSWER:]
-        asked = _HOW_MANY.findall(question) if self.units else []
-        if len(asked) == 1 and (units := _units_named(asked[0])) and not _ABOUT_RATES.search(question):
-            return not units & self.units
-        asks_for_amount = asked or (self.units and _HOW_MUCH_MONEY.search(question))
-        return bool(asks_for_amount) and self.units == {"%"} and not _ABOUT_SHARES.search(question)
+        told = question[-LONGEST_ANSWER:]
+        sentences = re.split(r"(?<=[.?!])\s+", told.strip())
+        asking = " ".join(sentences[next((n for n, each in enumerate(sentences) if "?" in each), -1) :])
+        counted = _HOW_MANY.findall(asking)
+        names = [*counted, *_IN_UNIT.findall(asking)]
+        if (units := frozenset().union(*map(_units_named, names))) and not _ABOUT_RATES.search(asking):
+            return not units & self.units and not (self.units == {"%"} and _ABOUT_SHARES.search(told))
+        is_amount = counted or _HOW_MUCH_MONEY.search(told)
+        return bool(is_amount) and self.units == {"%"} and not _ABOUT_SHARES.search(told)
 
 
 def given_quantity(text: str) -> Quantity | None:

@@ -32,13 +32,16 @@ _UNKNOWN = re.compile(
 )
 _NO_KNOWLEDGE = re.compile(rf" {_KNOWLEDGE}\b")
 # "It is Paris, Lyon or Nice" and "maybe Paris or Lyon" are guesses. "You can get a refund or an exchange" is none.
-_ITEM = r"(?!or )[^\s,.;:!?]++(?: (?!or )[^\s,.;:!?]++)?"
+_OR, _MAYBE = "(?:or|oder|eller)", "(?:maybe|perhaps|possibly|(?:it )?(?:could|might|may)(?: also)? be)"
+_ITEM = rf"(?!{_OR} )[^\s,.;:!?()]++(?: (?!{_OR} )[^\s,.;:!?()]++)?"
+_BOUND = r"(?:so|more|less|fewer|above|below|over|under|higher|lower|older|younger|later|earlier|not|mehr|mere)\b"
 _GUESSED = re.compile(
-    rf"(?i)(?:\A|\b(?:is|was|it's|(?:could|might|may) be|maybe|perhaps|probably|possibly|one of):? )"
-    rf"(?P<options>{_ITEM}(?:, {_ITEM})*+,? or (?:maybe |perhaps |possibly )?"
-    rf"(?!(?:so|more|less|fewer|above|below|over|under|higher|lower|older|younger|later|earlier|not)\b){_ITEM})"
-    r"(?=[.!?,;](?!\d)|\Z)"
+    rf"(?i)(?:(?:\A|\b(?:is|was|it's|ist|entweder|enten|{_MAYBE}|probably|one of):? )"
+    rf"(?P<listed>{_ITEM}(?:, {_ITEM})*+(?:,? {_OR} (?:{_MAYBE} )?| \(or {_MAYBE} )(?!{_BOUND}){_ITEM})"
+    rf"|\b{_MAYBE} (?P<hedged>{_ITEM}(?:[.,;] {_MAYBE} {_ITEM})++))"
+    r"(?=[.!?,;)](?!\d)|\Z)"
 )
+_GUESSING = (" or ", "(or ", " oder ", " eller ", "maybe", "perhaps", "possibly", " be ")
 _RULED_OUT = re.compile(r"(?i) (?:is not|isn't|was not|wasn't|is wrong|is incorrect)\b(?! only| just)")
 
 
@@ -79,10 +82,13 @@ def without_guesses(text: str, accepted: Collection[str]) -> str:
     """Without each list of alternatives that has a wrong one among them."""
 
     def kept(guess: re.Match[str]) -> str:
-        options = re.split(r",? or |, ", guess["options"])
+        options = re.split(rf",? \(?{_OR} |[.,;] ", guess["listed"] or guess["hedged"])
         return guess[0] if all(any(has_words(option, value) for value in accepted) for option in options) else " "
 
-    return _GUESSED.sub(kept, text) if " or " in text and not any(" or " in value for value in accepted) else text
+    # An expected value may itself be such a list.
+    if any(word in text for word in _GUESSING) and not any(re.search(rf" {_OR} ", value) for value in accepted):
+        return _GUESSED.sub(kept, text)
+    return text
 
 
 def _goes_on_before(words: str, before: str) -> bool:

@@ -136,6 +136,9 @@ class CaseCriteria(Criterion):
 
     type: Literal["case_criteria"] = "case_criteria"
 
+    def understands_json(self, case: Case) -> bool:
+        return True
+
     def applies(self, case: Case) -> bool:
         return bool(case.criteria)
 

@@ -6,8 +6,9 @@ from contextlib import suppress
 from typing import Any
 
 from assay.core.answers import Answer, Ending, Passage, declining, ending_of
+from assay.core.envelopes import is_error
 from assay.core.errors import listed
-from assay.core.files.cells import as_bool, as_structure, as_text
+from assay.core.files.cells import as_bool, as_structure, as_text, says_nothing
 from assay.core.files.numbers import Notation, read_number
 from assay.core.files.yaml_text import typed
 from assay.core.hashing import digest
@@ -76,27 +77,10 @@ REPORTED_FIELDS = ("output", "error", *_ENDINGS, *_STRUCTURES, *_NUMBERS)
 _OF_ROW = {*REPORTED_FIELDS, "trace_id"} - {"output"}
 # Most JSON answers have none of these keys, and need not be parsed.
 _MAY_BE_WRAPPED = re.compile(r"""\s*+[\[{].*?["'](?:role|type|kind|message|parts|object|thought)["']""", re.DOTALL)
-_ERROR_KEYS = {"error", "type", "status", "status_code", "code", "message", "detail", "request_id", "ok", "success"}
-_NOTHING = ("", "none", "null", "nan", "na", "n/a", "<na>", "#n/a", "-", "–")
 _MAY_BE_OUTPUT = re.compile(
     r"(?i)(?!.*(?:expect|truth|gold|reference|_id$|_ms$|_time$))"
     r".*(?:output|answer|response|reply|text|content|result|completion|prediction|generation|message)"
 )
-
-
-def says_nothing(cell: Any) -> bool:
-    """As exports write a value that is missing."""
-    return as_text(cell).strip().lower() in _NOTHING
-
-
-def _is_error(value: Any) -> bool:
-    return bool(value) and not says_nothing(value) and as_bool(value) is not False
-
-
-def is_error_report(text: str) -> bool:
-    """Whether it is only what a service says in place of an answer, such as `{"error": "timeout"}`."""
-    report = as_structure(text) if "error" in text[:200] else None
-    return isinstance(report, dict) and _is_error(report.get("error")) and report.keys() <= _ERROR_KEYS
 
 
 def failure_in(reply: Mapping[str, Any]) -> dict[str, Any]:
@@ -105,7 +89,7 @@ def failure_in(reply: Mapping[str, Any]) -> dict[str, Any]:
     Not for files, in which a column such as `success` is more often a verdict on the answer.
     """
     for name in ("error", "errors"):
-        if _is_error(reply.get(name)):
+        if is_error(reply.get(name)):
             return {"error": reply[name]}
     if reply.get("__interrupt__"):
         return {"error": "the agent was interrupted, and waits for a person."}
@@ -115,7 +99,7 @@ def failure_in(reply: Mapping[str, Any]) -> dict[str, Any]:
 
 def read_failure(row: Mapping[str, Any]) -> Answer | None:
     """The failed answer, where a row has an error or a status that means one."""
-    if _is_error(error := row.get("error")):
+    if is_error(error := row.get("error")):
         return Answer.failed(excerpt(as_text(error), 400), _said(row))
     for name in _ENDINGS:
         if name in row and ending_of(word := as_text(row[name])) == "error":
@@ -171,7 +155,7 @@ def _unwrapped(row: Mapping[str, Any], case: Case | None) -> Mapping[str, Any]:
 
     As JSON it would hide a cut, and the user's words or the model's thinking would pass for the answer.
     """
-    output = row.get("output")
+    output = row.get("output", row if "candidates" in row else None)
     if isinstance(output, str) and not _MAY_BE_WRAPPED.match(output):
         return row
     match reply := as_structure(output):

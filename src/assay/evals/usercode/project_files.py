@@ -17,7 +17,7 @@ from assay.evals.sources import ABSENT, VARIABLE, WRITTEN, Sources, hashed
 LARGEST_HASHED = 32_000_000
 # Files in which an app may keep its keys.
 _SETTINGS, LARGEST_SETTINGS = (".json", ".yaml", ".yml", ".toml", ".ini", ".cfg"), 20_000
-_QUOTED_NAME = re.compile(r"""["']([A-Z][A-Z0-9_]++)["']""")
+_QUOTED_NAME = re.compile(r"""env(?:iron)?(?:\.get)?[(\[]\s*["'](\w++)["']|["']([A-Z][A-Z0-9_]++)["']""")
 _OF_THE_MACHINE = {"PATH", "PYTHONPATH", "HOME", "PWD", "TMPDIR", "USER", "HOSTNAME"}
 
 
@@ -45,14 +45,18 @@ def file_hash(path: Path) -> str | None:
 
 
 def variable_hash(name: str) -> str | None:
-    return hashed(masking.mask(os.environ[name])) if name in os.environ else None
+    """None for one that is not set, and for a secret, since a new key changes no answer."""
+    value = os.environ.get(name)
+    if value is None or (masking.is_secret_name(name) and len(value) >= masking.SHORTEST_SECRET):
+        return None
+    return hashed(masking.mask(value))
 
 
 def variables_named_in(path: Path) -> set[str]:
-    """The environment variables that some code may read. A new secret or search path changes no answer."""
+    """The environment variables that some code may read. Those that describe the machine change no answer."""
     with suppress(OSError):
         if "env" in (code := path.read_text(errors="replace")).lower():
-            return {name for name in _QUOTED_NAME.findall(code) if not masking.is_secret_name(name)} - _OF_THE_MACHINE
+            return {asked or named for asked, named in _QUOTED_NAME.findall(code)} - _OF_THE_MACHINE
     return set()
 
 

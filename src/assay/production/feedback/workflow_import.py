@@ -8,14 +8,13 @@ from pathlib import PurePath
 from typing import Any
 
 from assay.core.errors import InputError, listed, suggest
-from assay.core.files.cells import as_text
+from assay.core.files.cells import as_text, says_nothing
 from assay.core.files.dates import read_date, read_dates
 from assay.core.files.numbers import find_numbers, notation_of, read_number, settle_notation
 from assay.core.files.row import Row, column_key
 from assay.core.files.rows import read_rows
 from assay.core.formatting import counted
 from assay.core.hashing import new_id
-from assay.evals.systems.reported import says_nothing
 from assay.store.store import Store, current_user
 from assay.store.tables import WORKFLOW
 

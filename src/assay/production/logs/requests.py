@@ -9,15 +9,16 @@ from typing import Any
 
 from assay.core.answers import Answer
 from assay.core.contracts import broken_expectations
+from assay.core.envelopes import is_error_report
 from assay.core.errors import InputError, suggest
-from assay.core.files.cells import as_bool, as_structure, as_text
+from assay.core.files.cells import as_bool, as_structure, as_text, says_nothing
 from assay.core.files.dates import read_date, read_dates
 from assay.core.files.numbers import Ambiguous, notation_of
 from assay.core.files.paths import steps_of, value_at
 from assay.core.files.row import column_key
 from assay.evals.cases.case import read_input
 from assay.evals.cases.sets import ALIASES, known_columns
-from assay.evals.systems.reported import REPORTED_FIELDS, is_error_report, read_failure, read_reported, says_nothing
+from assay.evals.systems.reported import REPORTED_FIELDS, read_failure, read_reported
 from assay.production.logs.personal_data import Masker, mask_personal
 
 # From the gravest down, each with the words for it. Those also name columns of yes and no.
@@ -138,7 +139,7 @@ class RequestReader:
         found, rest = self._fields(cells)
         reported = {name: found[name] for name in REPORTED_FIELDS if name in found}
         if is_error_report(output := as_text(reported.get("output"))):
-            reported |= {"output": None, "error": as_structure(output)["error"]}
+            reported |= {"output": None, "error": output}
         answer = read_failure(reported)
         if not answer and reported.keys() & {"output", "messages", "tool_calls"}:
             others = {name: rest[name] for name in rest.keys() - REPORTED_FIELDS} if "output" not in reported else {}

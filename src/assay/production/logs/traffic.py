@@ -13,10 +13,8 @@ from assay.core.answers import Answer
 from assay.core.errors import InputError
 from assay.core.hashing import digest
 from assay.core.masking import excerpt
-from assay.evals.cases.case import Case, LoggedCase
+from assay.evals.cases.case import LoggedCase
 from assay.production.logs.batches import batch_name, part_name
-from assay.production.logs.similar import Holdout
-from assay.results.record.reader import holdout_in, latest_set_files
 from assay.store.log_tables import BATCHES, FEEDBACK, TRAFFIC, TRAFFIC_DETAILS, TRAFFIC_JUDGEMENTS, TRAFFIC_SCORES
 from assay.store.schema import Table
 from assay.store.store import Files, Store
@@ -113,14 +111,3 @@ class Traffic:
         parts = {name: getattr(request.answer, name) for name in ("context", "tool_calls", "messages", "state")}
         parts |= {"input": request.case.input, "variables": request.case.variables}
         return request.row | parts | {"scores": scores.drop(KEY).to_dicts(), "feedback": feedback.to_dicts()}
-
-
-def held_out_requests(store: Store, eval_name: str) -> set[str]:
-    """The keys of the requests that ask what a holdout case of the eval's latest stored set asks."""
-    holdout, keys = Holdout(holdout_in(store, latest_set_files(store, eval_name))), set[str]()
-    for table in (TRAFFIC, FEEDBACK) if holdout else ():
-        for file in store.files(table, eval_name).items():
-            rows = store.read_files(table, dict([file]), [KEY, "input"]).filter(holdout.may_cover(pl.col("input")))
-            for text, own in rows.group_by("input").agg(KEY).rows():
-                keys.update(own if holdout.covers(Case(input=text)) else ())
-    return keys

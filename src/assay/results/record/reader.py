@@ -2,19 +2,19 @@
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 from datetime import UTC, datetime
-from functools import cache, cached_property
+from functools import cached_property
 from typing import Any
 
 import orjson
 import polars as pl
 
 from assay.core.errors import InputError, suggest
+from assay.core.files.cells import as_text
 from assay.core.hashing import new_id
 from assay.evals.cases.case import Case
 from assay.evals.cases.versions import case_from_record, history
 from assay.results.record.stored import StoredRun, list_runs, read_runs
 from assay.results.record.summary import Summary
-from assay.store.log_tables import BATCHES
 from assay.store.schema import TEXT, Table
 from assay.store.store import Files, Store, current_user
 from assay.store.tables import ANSWERS, CASES, REVEALS, RUNS, SCORES, SETS
@@ -36,6 +36,10 @@ def dev_text(text: pl.Expr) -> pl.Expr:
     return pl.when(IS_DEV).then(text).otherwise(pl.lit(HIDDEN))
 
 
+def _input_among(inputs: Collection[str]) -> pl.Expr:
+    return pl.col("input").is_in(pl.Series(list(inputs), dtype=pl.String).implode())
+
+
 def latest_set_files(store: Store, eval_name: str) -> Files:
     return store.files(CASES, versions[-1].version) if (versions := history(store, eval_name)) else {}
 
@@ -50,7 +54,8 @@ class Reader:
     def __init__(self, store: Store, *, reveal: bool = False, command: str = "") -> None:
         self.store, self._reveal, self._command = store, reveal, command
         self._recorded: set[str] = set()
-        self._holdouts: dict[str, set[str]] = {}
+        self._holdouts: dict[str, tuple[set[str], set[str]]] = {}
+        self._moved_from: dict[tuple[str, str], set[str]] = {}
 
     def reveals(self, eval_name: str) -> bool:
         """Whether holdout text may be shown. Where it may, that is recorded before any is."""
@@ -60,21 +65,46 @@ class Reader:
             self._recorded.add(eval_name)
         return self._reveal
 
-    def _held_out(self, eval_name: str) -> set[str]:
-        """The holdout of the eval's latest set. A case that has moved there is hidden in earlier runs too."""
+    def _holdout(self, eval_name: str) -> tuple[set[str], set[str]]:
+        """The ids of the latest set's holdout, and the inputs that only it has. A case may get a new id there."""
         if eval_name not in self._holdouts:
-            latest = latest_set_files(self.store, eval_name)
-            self._holdouts[eval_name] = set(self.store.read_files(CASES, latest, ["case_id"], ~IS_DEV)["case_id"])
+            files = latest_set_files(self.store, eval_name)
+            held = self.store.read_files(CASES, files, ["case_id", "input"], ~IS_DEV)
+            inputs = set(held["input"]) - {""}
+            shared = self.store.read_files(CASES, files if inputs else {}, ["input"], IS_DEV & _input_among(inputs))
+            self._holdouts[eval_name] = set(held["case_id"]), inputs - set(shared["input"])
         return self._holdouts[eval_name]
 
+    def _moved(self, eval_name: str, version: str) -> set[str]:
+        """The open cases of a version of the set that have moved to the holdout since."""
+        if (eval_name, version) not in self._moved_from:
+            ids, inputs = self._holdout(eval_name)
+            files = self.store.files(CASES, version) if ids else {}
+            moved = self.store.read_files(CASES, files, ["case_id"], IS_DEV & (among(ids) | _input_among(inputs)))
+            self._moved_from[eval_name, version] = set(moved["case_id"])
+        return self._moved_from[eval_name, version]
+
     def shows(self, eval_name: str, case: Case) -> bool:
-        return (case.split == "dev" and case.id not in self._held_out(eval_name)) or self.reveals(eval_name)
+        ids, inputs = self._holdout(eval_name)
+        is_open = case.split == "dev" and case.id not in ids and as_text(case.input) not in inputs
+        return is_open or self.reveals(eval_name)
 
     def is_shown(self, run: StoredRun) -> pl.Expr:
         """True for the rows of a run whose text may be shown."""
         if run.plan.holdout and self.reveals(run.plan.eval):
             return pl.lit(True)
-        return IS_DEV & ~among(self._held_out(run.plan.eval))
+        return IS_DEV & ~among(self._moved(run.plan.eval, run.plan.set.version))
+
+    def shown_summary(self, run: StoredRun, summary: Summary) -> Summary:
+        """Without the reasons that may quote a case which has moved to the holdout since."""
+        moved = self._moved(run.plan.eval, run.plan.set.version)
+        if not moved or self.reveals(run.plan.eval):
+            return summary
+        summary = summary.model_copy(deep=True)
+        for system in summary.systems.values():
+            system.worst = [c.model_copy(update={"reason": HIDDEN}) if c.case_id in moved else c for c in system.worst]
+            system.causes = [cause.model_copy(update={"message": HIDDEN}) for cause in system.causes]
+        return summary
 
     def rows(
         self, run: StoredRun, table: Table, files: Files, case_ids: Sequence[str], columns: Sequence[str]
@@ -109,39 +139,29 @@ class Reader:
         about = {"run_id": run.plan.run_id, "uncalibrated": run.summary.uncalibrated}
         return about | {"hidden": is_hidden, "case": shown, "answers": answers}
 
-    def sql(self, query: str, held_out_requests: Callable[[Store, str], Collection[str]]) -> pl.DataFrame:
-        """`held_out_requests` gives the keys of an eval's logged requests that ask what a holdout case asks."""
+    def sql(self, query: str, hidden_in_logs: Callable[[Table], pl.DataFrame | None]) -> pl.DataFrame:
+        """`hidden_in_logs` gives the keys of a log table's rows that ask what a holdout case asks."""
         # Imported here, since no other command needs DuckDB.
         from assay.store.sql import query as run_query
 
-        @cache
-        def requests() -> pl.DataFrame:
-            names = self.store.read(BATCHES, columns=["eval"])["eval"].unique()
-            rows = [(name, key) for name in names for key in held_out_requests(self.store, name)]
-            return pl.DataFrame(rows, ["eval", "request_key"], orient="row")
-
         def hidden(table: Table) -> pl.DataFrame | None:
-            if "request_key" in table.columns:
-                return requests()
-            if not {"case_id", "split"} <= table.columns.keys() or self._moved.is_empty():
+            if table is not RUNS and not {"case_id", "split"} <= table.columns.keys():
+                return hidden_in_logs(table)
+            if (moved := self._all_moved).is_empty():
                 return None
+            if table is RUNS:
+                return moved.select("eval", "set_version").unique()
             if owner := next((name for name in ("eval", "set_version") if name in table.columns), None):
-                return self._moved.select(owner, "case_id")
+                return moved.select(owner, "case_id")
             runs = self.store.read(RUNS, columns=["run_id", "eval", "set_version"])
-            return runs.join(self._moved, on=["eval", "set_version"]).select("run_id", "case_id")
+            return runs.join(moved, on=["eval", "set_version"]).select("run_id", "case_id")
 
         return run_query(self.store, query, None if self.reveals(EVERY_EVAL) else hidden)
 
     @cached_property
-    def _moved(self) -> pl.DataFrame:
-        """The cases of earlier sets that have moved to their eval's holdout since."""
-        rows: list[tuple[str, str, str]] = []
-        sets = self.store.read(SETS, columns=["eval", "set_version"])
-        for name, version in sets.filter(pl.col("eval").is_duplicated()).rows():
-            if held_out := self._held_out(name):
-                files = self.store.files(CASES, version)
-                ids = self.store.read_files(CASES, files, ["case_id"], IS_DEV & among(held_out))["case_id"]
-                rows += [(name, version, case_id) for case_id in ids]
+    def _all_moved(self) -> pl.DataFrame:
+        sets = self.store.read(SETS, columns=["eval", "set_version"]).filter(pl.col("eval").is_duplicated())
+        rows = [(*version, case_id) for version in sets.rows() for case_id in self._moved(*version)]
         return pl.DataFrame(rows, ["eval", "set_version", "case_id"], orient="row")
 
 
