@@ -11,6 +11,8 @@ from pathlib import Path
 from statistics import median
 from urllib.request import Request, urlopen
 
+import httpx
+
 ASSAY = str(Path(sys.executable).with_name("assay"))
 LETTER = "Dear team, the parcel came on Tuesday, and I would like to know how my order stands now. " * 4
 
@@ -99,3 +101,16 @@ class Bench:
             yield
         finally:
             self.assay("serve", "--stop")
+
+    @contextmanager
+    def serving(self, *evals):
+        """Runs `assay serve`, and gives a function that posts to its server's API."""
+        command, options = [ASSAY, "serve", *evals], {"stdout": subprocess.PIPE, "text": True}
+        with subprocess.Popen(command, cwd=self.folder, env=self.environment, **options) as process:
+            try:
+                next(line for line in process.stdout if "Stop with Ctrl-C" in line)
+                server = json.loads((self.folder / "prefect/assay/server.json").read_text())
+                with httpx.Client(base_url=server["url"], auth=tuple(server["password"].split(":"))) as client:
+                    yield lambda path, **body: client.post(path, json=body).raise_for_status().json()
+            finally:
+                process.terminate()

@@ -3,6 +3,7 @@
 import json
 import random
 import sys
+import time
 from itertools import product
 from statistics import median
 
@@ -33,6 +34,20 @@ def throughput(bench):
         yield "the same from Python", bench.python(f"import assay; assay.run({large!r})")
         yield "the same with --workers 2", bench.assay("run", large, "--workers", "2")
     yield "20,000 cases, temporary server", bench.assay("run", large, times=3)
+
+
+def deployment(bench):
+    paths = {count: bench.eval(f"served-{count}", count) for count in (90, 20_000)}
+    with bench.running_server(), bench.serving(*paths.values()) as api:
+        ids = {each["name"]: each["id"] for each in api("deployments/filter") if "evaluate" in each["entrypoint"]}
+        for count in paths:
+            started = time.perf_counter()
+            run = api(f"deployments/{ids[f'served-{count}']}/create_flow_run", state={"type": "SCHEDULED"})
+            while run["state_type"] in ("SCHEDULED", "PENDING", "RUNNING"):
+                time.sleep(0.25)
+                (run,) = api("flow_runs/filter", flow_runs={"id": {"any_": [run["id"]]}})
+            seconds = time.perf_counter() - started
+            yield f"{count:,} cases, from request to end", f"{seconds:.1f} s, {run['state_name']}"
 
 
 def hosted(bench):
@@ -186,6 +201,7 @@ SCENARIOS = {
     for f in (
         start,
         throughput,
+        deployment,
         hosted,
         latency,
         million,

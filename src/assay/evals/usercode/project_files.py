@@ -61,7 +61,7 @@ def variables_named_in(path: Path) -> set[str]:
 
 
 def changed_files(then: Mapping[str, str], now: Mapping[str, str], folder: Path) -> list[str]:
-    """Of the files and variables that were used `then`, those that differ; and those that are used only `now`.
+    """Of the files and variables that were used `then`, those that differ; and the files that are opened only `now`.
 
     A file outside the folder may have another place on this machine, so it counts only where it is found.
     """
@@ -76,7 +76,7 @@ def changed_files(then: Mapping[str, str], now: Mapping[str, str], folder: Path)
     return changed + [
         name
         for name, content in now.items()
-        if name not in then and content not in (WRITTEN, ABSENT) and name[:2] != ".."
+        if name not in then and content not in (WRITTEN, ABSENT) and not name.startswith(("..", VARIABLE))
     ]
 
 
