@@ -54,9 +54,10 @@ def test_an_edited_helper_stops_a_resume_and_shows_in_a_comparison(here, monkeyp
     set_up(here, use)
     monkeypatch.setenv("DOWN", "text 7")
     first = here.run()
-    monkeypatch.delenv("DOWN")
+    assert 'the system "app" ($DOWN) changed' in here.gate("--resume", env={"DOWN": "other"}, code=2).err
     here.write("helper.py", 'PREFIX = "x"')
     assert 'the system "app" (helper.py) changed' in here.gate("--resume", code=2).err
+    monkeypatch.delenv("DOWN")
 
     second = here.run()
     assert (first.verdict, second.verdict) == ("incomplete", "fail")
