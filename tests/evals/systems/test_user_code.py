@@ -27,7 +27,7 @@ import os
 def answer(text, variables):
     with open("calls.log", "a") as log:
         print(text, file=log)
-    if text == os.environ.get("DOWN"):
+    if text == os.getenv("FAILS", "text 7") and os.path.exists("outage"):
         raise RuntimeError("down")
     return prefix().strip() + text
 
@@ -50,14 +50,14 @@ def set_up(project, use="import", prefix=" ", **config):
 
 @pytest.mark.parametrize("use", USES)
 @pytest.mark.slow
-def test_an_edited_helper_stops_a_resume_and_shows_in_a_comparison(here, monkeypatch, use):
+def test_an_edited_helper_stops_a_resume_and_shows_in_a_comparison(here, use):
     set_up(here, use)
-    monkeypatch.setenv("DOWN", "text 7")
+    outage = here.write("outage", "")
     first = here.run()
-    assert 'the system "app" ($DOWN) changed' in here.gate("--resume", env={"DOWN": "other"}, code=2).err
+    outage.unlink()
+    assert 'the system "app" ($FAILS) changed' in here.gate("--resume", env={"FAILS": "other"}, code=2).err
     here.write("helper.py", 'PREFIX = "x"')
     assert 'the system "app" (helper.py) changed' in here.gate("--resume", code=2).err
-    monkeypatch.delenv("DOWN")
 
     second = here.run()
     assert (first.verdict, second.verdict) == ("incomplete", "fail")
