@@ -100,3 +100,10 @@ def test_an_error_report_passes_where_it_is_expected(project):
 )
 def test_what_failed_or_is_not_understood_is_an_error(returned):
     assert read_returned(returned).status == "error"
+
+
+@pytest.mark.parametrize("known", [0, 1, 2])
+def test_messages_beside_a_conversation_in_the_output_count_once(known):
+    conversation = [{"role": "user", "content": "Where?"}, said("Paris")]
+    answer = read_returned({"messages": conversation[:known], "output": conversation})
+    assert (answer.messages, answer.output) == (conversation, "Paris")

@@ -173,9 +173,9 @@ def _unwrapped(row: Mapping[str, Any], case: Case | None) -> Mapping[str, Any]:
     stated = {name: value for name, value in row.items() if name in _OF_ROW and value is not None}
     earlier = as_structure(row.get("messages"))
     if isinstance(earlier, list):
-        # The messages may be only what was asked, or may hold the reply already.
-        has_reply = earlier[-len(said["messages"]) :] == said["messages"]
-        stated["messages"] = earlier if has_reply else [*earlier, *said["messages"]]
+        # The row's messages may be only what was asked, or overlap with those of the output.
+        shared = (n for n in range(len(earlier), 0, -1) if earlier[-n:] == said["messages"][:n])
+        stated["messages"] = [*earlier, *said["messages"][next(shared, 0) :]]
     # The row's own status may speak only of the HTTP call.
     endings = {name: said[name] for name in _ENDINGS if said.get(name) and ending_of(as_text(said[name])) != "ok"}
     return {name: value for name, value in said.items() if name in _OF_ROW} | stated | endings

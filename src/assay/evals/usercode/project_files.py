@@ -47,9 +47,11 @@ def file_hash(path: Path) -> str | None:
 def variable_hash(name: str) -> str | None:
     """None for one that is not set, and for a secret, since a new key changes no answer."""
     value = os.environ.get(name)
-    if value is None or (masking.is_secret_name(name) and len(value) >= masking.SHORTEST_SECRET):
+    if value is None:
         return None
-    return hashed(masking.mask(value))
+    # `PROMPT_KEY=v2` is a setting. A short password is not, and its hash would give it away.
+    is_setting = name.upper().endswith("KEY") and len(value) < masking.SHORTEST_SECRET
+    return hashed(masking.mask(value)) if is_setting or not masking.is_secret_name(name) else None
 
 
 def variables_named_in(path: Path) -> set[str]:
