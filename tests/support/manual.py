@@ -6,7 +6,9 @@ from typing import NamedTuple
 
 _BLOCK = re.compile(r'(?ms)^```(\w*)(?: title="([^"]+)")?\n(.*?)^```')
 # Ids, dates and durations differ from run to run, and so does the width of a column that holds them.
-_VARYING = re.compile(r"\b(?:[0-9a-f]{8,16}|\d{4}-\d\d-\d\d(?: \d\d:\d\d)?|[\d.]+ m?s(?: \([^)]*s\))?)(?!\w)")
+_VARYING = re.compile(
+    r"(?:<1 ms|\b(?:[0-9a-f]{8,16}|\d{4}-\d\d-\d\d(?: \d\d:\d\d)?|[\d.]+ (?:m?s|min)))(?: \([^)]*s\))?(?!\w)"
+)
 
 
 class Block(NamedTuple):
