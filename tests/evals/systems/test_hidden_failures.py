@@ -107,3 +107,17 @@ def test_messages_beside_a_conversation_in_the_output_count_once(known):
     conversation = [{"role": "user", "content": "Where?"}, said("Paris")]
     answer = read_returned({"messages": conversation[:known], "output": conversation})
     assert (answer.messages, answer.output) == (conversation, "Paris")
+
+
+def test_a_judge_may_pass_a_dialogue_that_the_system_was_asked_to_write(project, endpoint):
+    project.write("answers.jsonl", [{"id": "a", "output": json.dumps([said("Hello")])}])
+    judge = endpoint.model() | {"criteria": {"polite": "Is it polite?"}, "calibration": {"required": False}}
+    project.eval([{"id": "a", "input": "Write a dialogue"}], systems={"s": {"recorded": "answers.jsonl"}}, judge=judge)
+    assert project.run().answers["outcome"].to_list() == ["pass"]
+
+
+def test_a_word_that_only_holds_error_expects_none(project):
+    project.write("answers.jsonl", [{"id": "a", "output": '{"error": "no page on terrorism"}'}])
+    cases = [{"id": "a", "input": "q", "expected": "terrorism"}]
+    project.eval(cases, systems={"s": {"recorded": "answers.jsonl"}}, checks=CHECKS)
+    assert project.run().answers["outcome"].to_list() == ["fail"]

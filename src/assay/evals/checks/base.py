@@ -172,7 +172,8 @@ class Comparison(Check):
     def understands_json(self, case: Case) -> bool:
         """A case may expect the very error."""
         named = map(as_text, self.accepted(case))
-        return super().understands_json(case) or any("error" in each.casefold() or envelope_in(each) for each in named)
+        is_expected = any(compiled(r"(?i)\berror").search(each) or envelope_in(each) for each in named)
+        return is_expected or super().understands_json(case)
 
     def is_about_last_reply(self, case: Case) -> bool:
         return not self.value

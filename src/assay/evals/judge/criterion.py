@@ -77,6 +77,9 @@ class Criterion(Scorer):
         """The texts that it has read, by name."""
         return self._files
 
+    def understands_json(self, case: Case) -> bool:
+        return True
+
     def tune(self, tuning: Tuning | None) -> Self:
         self._tuning = tuning
         return self
@@ -135,9 +138,6 @@ class CaseCriteria(Criterion):
     """A case's own questions. They pass together, so that all cases' can be calibrated and reported as one."""
 
     type: Literal["case_criteria"] = "case_criteria"
-
-    def understands_json(self, case: Case) -> bool:
-        return True
 
     def applies(self, case: Case) -> bool:
         return bool(case.criteria)
