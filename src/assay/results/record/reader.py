@@ -27,17 +27,13 @@ EVERY_EVAL = "*"
 _JSON_COLUMNS = ("context", "tool_calls", "messages", "state", "confidence", "details")
 
 
-def among(case_ids: Collection[str]) -> pl.Expr:
-    return pl.col("case_id").is_in(pl.Series(list(case_ids), dtype=pl.String).implode())
+def among(values: Collection[str], column: str = "case_id") -> pl.Expr:
+    return pl.col(column).is_in(pl.Series(list(values), dtype=pl.String).implode())
 
 
 def dev_text(text: pl.Expr) -> pl.Expr:
     """For what is stored or sent on, such as a summary, where nobody can ask to reveal."""
     return pl.when(IS_DEV).then(text).otherwise(pl.lit(HIDDEN))
-
-
-def _input_among(inputs: Collection[str]) -> pl.Expr:
-    return pl.col("input").is_in(pl.Series(list(inputs), dtype=pl.String).implode())
 
 
 def latest_set_files(store: Store, eval_name: str) -> Files:
@@ -71,7 +67,7 @@ class Reader:
             files = latest_set_files(self.store, eval_name)
             held = self.store.read_files(CASES, files, ["case_id", "input"], ~IS_DEV)
             inputs = set(held["input"]) - {""}
-            shared = self.store.read_files(CASES, files if inputs else {}, ["input"], IS_DEV & _input_among(inputs))
+            shared = self.store.read_files(CASES, files if inputs else {}, ["input"], IS_DEV & among(inputs, "input"))
             self._holdouts[eval_name] = set(held["case_id"]), inputs - set(shared["input"])
         return self._holdouts[eval_name]
 
@@ -80,7 +76,7 @@ class Reader:
         if (eval_name, version) not in self._moved_from:
             ids, inputs = self._holdout(eval_name)
             files = self.store.files(CASES, version) if ids else {}
-            moved = self.store.read_files(CASES, files, ["case_id"], IS_DEV & (among(ids) | _input_among(inputs)))
+            moved = self.store.read_files(CASES, files, ["case_id"], IS_DEV & (among(ids) | among(inputs, "input")))
             self._moved_from[eval_name, version] = set(moved["case_id"])
         return self._moved_from[eval_name, version]
 
